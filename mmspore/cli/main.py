@@ -1,0 +1,51 @@
+"""The `mmspore` command, which the scripts in tools/ also call."""
+
+import argparse
+import logging
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+
+from mmspore import __version__
+from mmspore.errors import UserError
+
+COMMANDS = {
+    "germination": "Measure germination in micrographs, through to EC50 and a report",
+    "bundles": "Count and measure vascular bundles in stem sections",
+    "dose_response": "Fit dose-response curves to a table of counts or lengths",
+    "train": "Train the model of a config",
+    "test": "Score a checkpoint against labels",
+    "dataset": "Check, convert or split labelled images",
+    "simulate": "Make labelled synthetic images",
+    "export": "Export a checkpoint to ONNX, or import an Ultralytics checkpoint",
+}
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run a command. Status 2 is a user's mistake; 1 means that some of the work failed."""
+    argv = sys.argv[1:] if argv is None else argv
+    parser = argparse.ArgumentParser(prog="mmspore", description="Measure spores and stems.")
+    parser.add_argument("--version", action="version", version=__version__)
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    for name, summary in COMMANDS.items():
+        command = commands.add_parser(name, help=summary, description=summary)
+        # Only the chosen command is imported, which keeps start-up quick.
+        if name in argv[:1]:
+            module = import_module(f"mmspore.cli.{name}")
+            module.add_arguments(command)
+            command.set_defaults(run=module.run)
+    args = parser.parse_args(argv)
+
+    log, handler = logging.getLogger("mmspore"), logging.StreamHandler(sys.stdout)
+    log.setLevel(logging.INFO)
+    log.addHandler(handler)
+    try:
+        return args.run(args)
+    except UserError as error:
+        print(f"error: {error}", file=sys.stderr)
+        return 2
+    except KeyboardInterrupt:
+        print("interrupted", file=sys.stderr)
+        return 130
+    finally:
+        log.removeHandler(handler)

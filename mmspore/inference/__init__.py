@@ -1,0 +1,1 @@
+"""From an image to records, over a runtime that is handed in."""

@@ -1,0 +1,1 @@
+"""Images, label formats, sheets and tables: one module a format."""

@@ -1,0 +1,24 @@
+"""One image and what is in it."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from .objects import Objects
+
+# "predicted" lasts until a person has edited the labels or marked them as reviewed.
+Origin = Literal["labelled", "predicted", "simulated"]
+
+
+@dataclass(frozen=True, eq=False)
+class Field:
+    """A microscope field or a stem section."""
+
+    # The image's path below the input folder, with forward slashes. Unique within a set.
+    name: str
+    path: Path
+    width: int
+    height: int
+    classes: tuple[str, ...]
+    objects: Objects
+    origin: Origin = "labelled"
