@@ -1,0 +1,15 @@
+# Boxes for stock MMDetection models, through MMDetection's own transforms.
+_base_ = "detection.py"
+
+train_dataloader = dict(
+    collate_fn=dict(type="pseudo_collate"),
+    dataset=dict(
+        pipeline=[
+            dict(type="mmspore.LoadField"),
+            dict(type="LoadAnnotations", with_bbox=True),
+            dict(type="Resize", scale=_base_.measuring.input_size[::-1], keep_ratio=True),
+            dict(type="RandomFlip", prob=0.75, direction=["horizontal", "vertical", "diagonal"]),
+            dict(type="PackDetInputs"),
+        ]
+    ),
+)

@@ -1,0 +1,13 @@
+default_hooks = dict(
+    logger=dict(type="LoggerHook", interval=50, log_metric_by_epoch=False),
+    param_scheduler=dict(type="mmspore.ScheduleHook"),
+    checkpoint=dict(type="mmspore.CheckpointHook"),
+)
+log_processor = dict(window_size=50, by_epoch=False)
+env_cfg = dict(dist_cfg=dict(backend="nccl"))
+visualizer = dict(type="Visualizer", vis_backends=[dict(type="LocalVisBackend")])
+log_level = "INFO"
+randomness = dict(seed=0)
+
+# A checkpoint, or the name of a shipped model, to fine-tune.
+load_from = None

@@ -1,0 +1,53 @@
+"""Any timm network as a backbone."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import timm
+from mmengine.model import BaseModule
+from torch import Tensor
+
+from mmspore.errors import UserError
+from mmspore.registry import MODELS
+
+
+@MODELS.register_module()
+class TimmBackbone(BaseModule):
+    """The maps at `out_indices` of a timm model. Other arguments go to `timm.create_model`.
+
+    `stages` keeps only that many of the model's `blocks`, for the EfficientNet and MobileNet
+    families, which timm would otherwise run to their end.
+    """
+
+    def __init__(
+        self,
+        model_name: str,
+        out_indices: Sequence[int],
+        pretrained: bool = False,
+        stages: int | None = None,
+        **options: Any,
+    ) -> None:
+        super().__init__()
+        self.arguments = dict(options, features_only=True, out_indices=tuple(out_indices))
+        self.model_name, self.pretrained = model_name, pretrained
+        self.body = timm.create_model(model_name, **self.arguments)
+        if stages is not None:
+            self.body.blocks = self.body.blocks[:stages]
+
+    def init_weights(self) -> None:
+        """Download only here, so that running or fine-tuning a checkpoint needs no network."""
+        if not self.pretrained:
+            return
+        try:
+            source = timm.create_model(self.model_name, pretrained=True, **self.arguments)
+        except Exception as error:  # The hub client's errors share no narrower class.
+            raise UserError(
+                f"the pretrained weights {self.model_name} could not be downloaded "
+                f"({type(error).__name__}).\nStart from a shipped model (--load-from fusarium), "
+                "or from random weights (--cfg-options model.backbone.pretrained=False)."
+            ) from error
+        weights = source.state_dict()
+        self.body.load_state_dict({name: weights[name] for name in self.body.state_dict()})
+
+    def forward(self, images: Tensor) -> tuple[Tensor, ...]:
+        return tuple(self.body(images))

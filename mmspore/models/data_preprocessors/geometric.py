@@ -1,0 +1,110 @@
+"""Batched augmentations that move pixels and boxes together."""
+
+import math
+
+import torch
+import torch.nn.functional as F
+from mmengine.logging import MessageHub
+from torch import Tensor, nn
+
+from mmspore.inference.views import PAD_GREY
+from mmspore.models.targets import BoxTargets
+from mmspore.registry import MODELS
+
+
+def uniform(like: Tensor, low: float, high: float, *shape: int) -> Tensor:
+    """One draw, or one array of `shape`, for each image of the batch."""
+    return like.new_empty(len(like), *shape).uniform_(low, high)
+
+
+@MODELS.register_module()
+class BatchFlip(nn.Module):
+    """Mirrors, each with its probability. All three at 0.5 also give every quarter turn."""
+
+    def __init__(self, horizontal: float = 0.5, vertical: float = 0, diagonal: float = 0) -> None:
+        super().__init__()
+        self.horizontal, self.vertical, self.diagonal = horizontal, vertical, diagonal
+
+    def forward(self, images: Tensor, targets: BoxTargets) -> tuple[Tensor, BoxTargets]:
+        height, width = images.shape[2:]
+        boxes = targets.boxes
+        for mirror in ("horizontal", "vertical", "diagonal"):
+            chance = getattr(self, mirror)
+            if not chance or (mirror == "diagonal" and height != width):
+                continue
+            x0, y0, x1, y1 = boxes.unbind(-1)
+            if mirror == "horizontal":
+                mirrored, corners = images.flip(3), (width - x1, y0, width - x0, y1)
+            elif mirror == "vertical":
+                mirrored, corners = images.flip(2), (x0, height - y1, x1, height - y0)
+            else:
+                mirrored, corners = images.transpose(2, 3), (y0, x0, y1, x1)
+            chosen = uniform(images, 0, 1, 1, 1) < chance
+            images = torch.where(~chosen[..., None], images, mirrored)
+            boxes = torch.where(chosen, torch.stack(corners, -1), boxes)
+        return images, targets._replace(boxes=boxes)
+
+
+@MODELS.register_module()
+class BatchAffine(nn.Module):
+    """Random scale, shift (a share of the side) and rotation, optionally over a mosaic.
+
+    For the first `mosaic_until` of the run (0 to 1), each image is tiled with three others of
+    the batch, and the view is taken round a random point of the four.
+    """
+
+    def __init__(
+        self,
+        scale: tuple[float, float] = (1, 1),
+        shift: float = 0,
+        degrees: float = 0,
+        mosaic_until: float = 0,
+    ) -> None:
+        super().__init__()
+        self.scale, self.shift, self.degrees = scale, shift, degrees
+        self.mosaic_until = mosaic_until
+
+    def forward(self, images: Tensor, targets: BoxTargets) -> tuple[Tensor, BoxTargets]:
+        height, width = images.shape[2:]
+        size = images.new_tensor([width, height])
+        centre = (size / 2).expand(len(images), 2)
+        hub = MessageHub.get_current_instance()
+        if hub.get_info("iter", 0) < self.mosaic_until * hub.get_info("max_iters", 1):
+            images, targets = _mosaic(images, targets, size)
+            centre = size * uniform(images, 0.5, 1.5, 2)
+
+        scale = uniform(images, *self.scale, 1, 1)
+        angle = uniform(images, -self.degrees, self.degrees) * math.pi / 180
+        cos, sin = angle.cos(), angle.sin()
+        # Points are rows: output = (source - centre) @ linear + landing.
+        linear = scale * torch.stack([cos, sin, -sin, cos], 1).view(-1, 2, 2)
+        landing = size * uniform(images, 0.5 - self.shift, 0.5 + self.shift, 2)
+
+        columns, rows = (torch.arange(n, device=images.device) + 0.5 for n in (width, height))
+        pixels = torch.stack(torch.meshgrid(columns, rows, indexing="xy"), -1).view(1, -1, 2)
+        source = (pixels - landing[:, None]) @ (linear.mT / scale**2) + centre[:, None]
+        grid = 2 * source / images.new_tensor([images.shape[3], images.shape[2]]) - 1
+        grey = PAD_GREY / 255
+        images = F.grid_sample(images - grey, grid.view(-1, height, width, 2), align_corners=False)
+
+        middles = (targets.boxes[..., :2] + targets.boxes[..., 2:]) / 2
+        middles = (middles - centre[:, None]) @ linear + landing[:, None]
+        # The box of the inscribed ellipse: turning the corners would loosen a spore's box.
+        halves = (((targets.boxes[..., 2:] - targets.boxes[..., :2]) / 2) ** 2 @ linear**2).sqrt()
+        low, high = (middles - halves).clamp(min=0), torch.minimum(middles + halves, size)
+        seen = (high - low).clamp(min=0)
+        in_view = (seen.amin(-1) > 2) & (seen.prod(-1) > 0.1 * (2 * halves).prod(-1))
+        moved = BoxTargets(torch.cat([low, high], -1), targets.labels, targets.valid & in_view)
+        return images + grey, moved
+
+
+def _mosaic(images: Tensor, targets: BoxTargets, size: Tensor) -> tuple[Tensor, BoxTargets]:
+    """Each image at the top left of a 2 × 2 canvas."""
+    picks = [torch.arange(len(images))] + [torch.randperm(len(images)) for _ in range(3)]
+    tiles = [images[pick] for pick in picks]
+    canvas = torch.cat([torch.cat(tiles[:2], 3), torch.cat(tiles[2:], 3)], 2)
+    corners = (size * size.new_tensor([[0, 0], [1, 0], [0, 1], [1, 1]])).repeat(1, 2)
+    boxes, labels, valid = (torch.cat([part[pick] for pick in picks], 1) for part in targets)
+    return canvas, BoxTargets(
+        boxes + corners.repeat_interleave(targets.boxes.shape[1], 0), labels, valid
+    )

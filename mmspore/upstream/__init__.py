@@ -1,0 +1,19 @@
+"""The one place that adapts MMLab to current PyTorch and NumPy, with nothing to compile.
+
+Importing this package applies the adapters. It must happen before mmdet or mmpose is imported;
+`mmspore.registry` sees to that.
+"""
+
+import warnings
+
+from . import cocotools, compiled_ops
+
+warnings.filterwarnings("ignore", message="pkg_resources is deprecated")
+warnings.filterwarnings("ignore", message=r".*torch\.(jit|cuda\.amp)\..* is deprecated")
+warnings.filterwarnings("ignore", message=r".*TorchScript.* deprecated")
+cocotools.install()
+compiled_ops.install()
+
+from . import stock_models  # noqa: E402
+
+stock_models.install()
