@@ -1,0 +1,1 @@
+"""Rules, rates, degrees, replicates, curves and stem traits, from records alone."""
