@@ -1,5 +1,6 @@
-"""Writing files so that a crash or a full disk never leaves half of one."""
+"""Files as wholes: written so that a crash never leaves half of one, and told apart."""
 
+import hashlib
 import json
 import os
 from collections.abc import Iterator
@@ -33,3 +34,8 @@ def write_bytes(path: Path, content: bytes) -> None:
 
 def write_json(path: Path, content: Any, indent: int | None = 2) -> None:
     write_bytes(path, json.dumps(content, indent=indent, ensure_ascii=False).encode() + b"\n")
+
+
+def file_digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()

@@ -1,0 +1,43 @@
+"""Options that several commands share."""
+
+from argparse import ArgumentParser
+
+
+def add_import_option(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--import",
+        dest="imports",
+        action="append",
+        default=[],
+        metavar="MODULE",
+        help="a module or .py file that registers your own components; may be repeated",
+    )
+
+
+def add_diameter_option(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--diameter",
+        type=float,
+        metavar="PX",
+        help="a typical spore body's length in your images, in pixels, without its tubes",
+    )
+
+
+def add_score_option(parser: ArgumentParser) -> None:
+    parser.add_argument("--score", type=float, help="score threshold (default: the model's own)")
+
+
+def add_model_options(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--model",
+        metavar="M",
+        help="a checkpoint, an exported model, or a shipped one: fusarium, botrytis, pollen, rice",
+    )
+    parser.add_argument(
+        "--keypoints",
+        metavar="K",
+        help="a keypoint model, for tube lengths; fusarium brings its own, and 'none' skips it",
+    )
+    add_score_option(parser)
+    add_diameter_option(parser)
+    add_import_option(parser)

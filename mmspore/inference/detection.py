@@ -1,0 +1,61 @@
+"""Finding the objects of one image."""
+
+from dataclasses import replace
+from itertools import product
+
+import numpy as np
+
+from mmspore.errors import UserError
+from mmspore.records import Objects
+from mmspore.records.geometry import box_centres, box_sizes, clip_boxes
+
+from .merging import merge
+from .runtime import Runtime
+from .tiles import Span, plan_spans, round_up
+from .views import input_scale, pad_to, resample
+
+MAX_RESAMPLED_PIXELS = 400_000_000
+# Ten candidates for each of 3,000 objects in one tile; only an untrained network gives more.
+MAX_CANDIDATES = 30_000
+
+
+def detect(
+    runtime: Runtime, image: np.ndarray, min_score: float, diameter: float | None = None
+) -> Objects:
+    """Objects that score `min_score` or more, best first, in the image's pixels."""
+    spec = runtime.spec
+    height, width = image.shape[:2]
+    scale = input_scale(spec, width, height, diameter)
+    if width * height * scale**2 > MAX_RESAMPLED_PIXELS:
+        raise UserError(
+            f"bodies of {diameter or spec.diameter:g} px would need a {width}×{height} image "
+            f"enlarged {scale:.1f} times. --diameter is a body's length in pixels."
+        )
+    view, factors = resample(image, scale, spec.mode)
+    view, origin = pad_to(view, *(round_up(side, spec.size_divisor) for side in view.shape[:2]))
+    # A tile must show the whole of each box it owns, and the tube that leaves it.
+    overlap = spec.longest_box + 2 * (spec.body_size or 0)
+    rows, columns = (
+        plan_spans(side, largest if spec.mode == "tiled" else side, overlap, spec.size_divisor)
+        for side, largest in zip(view.shape[:2], spec.input_size, strict=True)
+    )
+    tiles = [_candidates(runtime, view, *spans, min_score) for spans in product(rows, columns)]
+    boxes, class_scores = (np.concatenate(parts) for parts in zip(*tiles, strict=True))
+    found = merge(boxes, class_scores, spec.nms_iou, spec.nested)
+    found = replace(found, boxes=clip_boxes((found.boxes - origin) / factors, width, height))
+    return found[(box_sizes(found.boxes) > 0).all(axis=1)]
+
+
+def _candidates(
+    runtime: Runtime, view: np.ndarray, row: Span, column: Span, min_score: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """The boxes that one tile owns, in the view's pixels, and their class scores."""
+    tile = view[None, row.start : row.stop, column.start : column.stop]
+    (boxes,), (class_scores,) = runtime(np.ascontiguousarray(tile))
+    scores = class_scores.max(axis=1)
+    best = np.flatnonzero((scores >= min_score) & (scores > 0))
+    best = best[np.argsort(-scores[best], kind="stable")[:MAX_CANDIDATES]]
+    boxes = boxes[best] + np.tile([column.start, row.start], 2)
+    x, y = box_centres(boxes).T
+    owned = (column.owns_from < x) & (x < column.owns_to) & (row.owns_from < y) & (y < row.owns_to)
+    return boxes[owned], class_scores[best[owned]]

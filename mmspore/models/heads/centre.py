@@ -1,0 +1,103 @@
+"""The compact detector's head: one peak a spore, whatever its class."""
+
+import math
+from collections.abc import Sequence
+
+import torch
+import torch.nn.functional as F
+from mmdet.structures.bbox import bbox_overlaps
+from mmengine.model import BaseModule
+from torch import Tensor, nn
+
+from mmspore.models.targets import BoxTargets
+from mmspore.registry import MODELS
+
+from .cells import cell_centres, nearest_cells, peaks, read_cells
+
+
+@MODELS.register_module()
+class CentreHead(BaseModule):
+    """A class-free centre heatmap, with class logits and a box at each cell of the finest map.
+
+    Finding a spore and calling it germinated are scored apart, so a doubtful call does not make
+    two spores. All four cells round a centre may fire: a spore that lies on a cell border then
+    scores as high as one that does not.
+    """
+
+    def __init__(
+        self,
+        num_classes: int,
+        in_channels: int,
+        stride: int = 8,
+        class_weight: float = 1.0,
+        box_weight: float = 2.0,
+    ) -> None:
+        super().__init__()
+        self.stride, self.class_weight, self.box_weight = stride, class_weight, box_weight
+        self.centre = nn.Conv2d(in_channels, 1, 1)
+        self.classify = nn.Conv2d(in_channels, num_classes, 1)
+        self.box = nn.Conv2d(in_channels, 4, 1)  # centre offset and log size, in cells
+        for layer in (self.centre, self.classify, self.box):
+            nn.init.normal_(layer.weight, std=0.01)
+            nn.init.zeros_(layer.bias)
+        nn.init.constant_(self.centre.bias, math.log(0.02))
+        nn.init.constant_(self.box.bias[2:], math.log(4))
+
+    def forward(self, maps: Sequence[Tensor]) -> tuple[Tensor, ...]:
+        return tuple(layer(maps[0]).float() for layer in (self.centre, self.classify, self.box))
+
+    def decode(self, outputs: tuple[Tensor, ...]) -> tuple[Tensor, Tensor]:
+        centre, classes, box = outputs
+        scores = centre.sigmoid() * peaks(centre) * classes.softmax(1)
+        boxes = _corners(cell_centres(box) + box[:, :2], box[:, 2:].clamp(max=8).exp(), dim=1)
+        return (self.stride * boxes).flatten(2).transpose(1, 2), scores.flatten(2).transpose(1, 2)
+
+    def loss(self, outputs: tuple[Tensor, ...], targets: BoxTargets) -> dict[str, Tensor]:
+        centre, classes, box = outputs
+        low, high = (targets.boxes / self.stride).chunk(2, dim=-1)
+        middles, sizes = (low + high) / 2, (high - low).clamp(min=0.1)
+        cells, shares, offsets = nearest_cells(middles, centre)
+        valid = targets.valid[..., None].float()
+        objects = valid.sum().clamp(min=1)
+
+        at_centres = read_cells(centre, cells)[..., 0]
+        missed = -F.logsigmoid(at_centres) * (1 - at_centres.sigmoid()) * shares * valid
+        background = _background(centre, middles, sizes, cells, valid)
+        spurious = -F.logsigmoid(-centre) * centre.sigmoid() * background
+
+        # Any of the four cells may turn out to be the peak, so each learns the class and box.
+        weights = (shares + 0.25) / 2 * valid / objects
+        labels = targets.labels[..., None].expand_as(cells)
+        wrong = F.cross_entropy(read_cells(classes, cells).movedim(-1, 1), labels, reduction="none")
+        found = read_cells(box, cells)
+        overlap = bbox_overlaps(
+            _corners(found[..., :2], found[..., 2:].clamp(max=8).exp(), dim=-1),
+            _corners(offsets, sizes[:, :, None], dim=-1),
+            mode="giou",
+            is_aligned=True,
+        )
+        return dict(
+            loss_centre=(missed.sum() + spurious.sum()) / objects,
+            loss_class=self.class_weight * (wrong * weights).sum(),
+            loss_box=self.box_weight * ((1 - overlap) * weights).sum(),
+        )
+
+
+def _corners(middles: Tensor, sizes: Tensor, dim: int) -> Tensor:
+    return torch.cat([middles - sizes / 2, middles + sizes / 2], dim)
+
+
+def _background(
+    centre: Tensor, middles: Tensor, sizes: Tensor, cells: Tensor, valid: Tensor
+) -> Tensor:
+    """(B, 1, H, W) how much each cell counts as background: less near a centre, 0 beside it."""
+    spread = (sizes / 6).clamp(min=0.5)
+    across, down = (
+        torch.arange(centre.shape[3 - axis], device=centre.device) + 0.5 - middles[..., axis, None]
+        for axis in (0, 1)
+    )
+    across = torch.exp(-0.5 * (across / spread[..., :1]) ** 2)
+    down = torch.exp(-0.5 * (down / spread[..., 1:]) ** 2) * valid
+    nearness = (down.mT @ across).flatten(1)
+    nearness = nearness.scatter_add(1, cells.flatten(1), valid.expand_as(cells).flatten(1))
+    return ((1 - nearness.clamp(max=1)) ** 2).view_as(centre)
