@@ -1,0 +1,140 @@
+"""A microscope field of spores, with its exact labels."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from mmspore.records import Objects
+from mmspore.records.geometry import box_iou, enclosing_box
+
+from .clutter import scatter_clutter
+from .lines import Size, direction, heading, in_view, span, until_edge, visible_outline
+from .optics import Optics
+from .slide import Slide
+from .spores import MIDDLE, Spore, Strain
+
+_TRIES = 25  # places offered to a spore before it may lie on others
+_MAX_BOX_IOU = 0.4  # between bodies; past this, boxes no longer tell two spores apart
+
+
+@dataclass(frozen=True, eq=False)
+class SporeField:
+    image: np.ndarray  # (H, W, 3) RGB
+    objects: Objects
+    # One for each object, uncut by the image's edge, with the centre line of each tube.
+    spores: tuple[Spore, ...]
+
+
+def draw_field(
+    rng: np.random.Generator,
+    strain: Strain,
+    optics: Optics,
+    germinated: np.ndarray,
+    size: Size,
+    boxes: str,
+) -> SporeField:
+    """Draw and label one spore for each entry of `germinated`.
+
+    Spores whose middle lies outside the image reach into it too, and have no label.
+    """
+    layout = _Layout(rng, size, strain)
+    spores = tuple(layout.place(strain.grow(rng, bool(state))) for state in germinated)
+    slide = Slide(size)
+    for spore in *spores, *_outsiders(rng, strain, germinated, size):
+        strain.paint(rng, slide, spore)
+    scatter_clutter(rng, slide, strain.diameter, strain.wall)
+
+    points = np.array([_keypoints(spore, size) for spore in spores]).reshape(-1, 4, 2)
+    objects = Objects(
+        boxes=np.array([_box(spore, size, boxes) for spore in spores]),
+        labels=np.where(germinated, 0, 1),
+        keypoints=points if strain.species.keypoints else None,
+    )
+    return SporeField(optics.expose(rng, slide), objects, spores)
+
+
+class _Layout:
+    """Finds room for spores: most lie free, some side by side in clumps, a few cross."""
+
+    def __init__(self, rng: np.random.Generator, size: Size, strain: Strain) -> None:
+        self.rng, self.size = rng, size
+        self.shortest_tube = strain.species.tube_limits[0]
+        self.clumping = rng.uniform(0, 0.35) * (rng.random() < 0.7)
+        self.crossing = rng.uniform(0, 0.3)
+        self.cell = strain.diameter / 24
+        self.taken = np.zeros(
+            (int(size[1] / self.cell) + 1, int(size[0] / self.cell) + 1), np.uint8
+        )
+        self.spores: list[Spore] = []
+        self.boxes = np.empty((0, 4))
+
+    def place(self, shape: Spore) -> Spore:
+        clumped = bool(self.spores) and self.rng.random() < self.clumping
+        allowed = 0.2 if clumped or self.rng.random() < self.crossing else 0
+        for attempt, spore in enumerate(self._offers(shape, clumped)):
+            box = enclosing_box(spore.outline)
+            points = np.concatenate(spore.outlines)
+            x, y = (points[in_view(points, self.size)] / self.cell).astype(int).T
+            free = np.count_nonzero(self.taken[y, x]) <= allowed * len(x)
+            if attempt >= _TRIES or (free and (box_iou(box, self.boxes) <= _MAX_BOX_IOU).all()):
+                break
+        for outline in spore.outlines:
+            cv2.fillPoly(self.taken, [(outline / self.cell).astype(np.int32)], 1)
+        self.spores.append(spore)
+        self.boxes = np.vstack([self.boxes, box])
+        return spore
+
+    def _offers(self, shape: Spore, clumped: bool) -> Iterator[Spore]:
+        """Endless places where the spore's middle is in view and its class can be seen."""
+        rng, near = self.rng, 8 * clumped
+        while True:
+            angle, centre = rng.uniform(0, 2 * np.pi), rng.uniform(0, self.size)
+            if (near := near - 1) >= 0:
+                other = self.spores[rng.integers(len(self.spores))]
+                axis = other.spine[-1] - other.spine[0]
+                angle = heading(axis) + rng.normal(0, 0.3)
+                gap = (shape.width + other.width) / 2 + span(shape.spine) * rng.uniform(0, 0.15)
+                aside = direction(heading(axis) + rng.choice((-1, 1)) * np.pi / 2)
+                centre = other.spine[MIDDLE] + gap * aside + axis * rng.uniform(-0.5, 0.5)
+            if not in_view(centre, self.size):
+                continue
+            # Turning a spore round, and not moving it, keeps the rate at the edge unbiased.
+            for turn in 0, np.pi:
+                spore = shape.moved(angle + turn, centre)
+                if not spore.tubes or self._shows_tube(spore):
+                    yield spore
+                    break
+
+    def _shows_tube(self, spore: Spore) -> bool:
+        lines = (until_edge(tube.line, self.size) for tube in spore.tubes)
+        needed = 0.99 * self.shortest_tube * span(spore.spine)
+        return any(len(line) and span(line) >= needed for line in lines)
+
+
+def _outsiders(
+    rng: np.random.Generator, strain: Strain, germinated: np.ndarray, size: Size
+) -> Iterator[Spore]:
+    """Spores in a band round the image, as dense as those within it."""
+    band = strain.diameter / 2
+    outer = np.add(size, 2 * band)
+    count = rng.poisson(len(germinated) * outer.prod() / np.prod(size))
+    centres = rng.uniform(0, outer, (count, 2)) - band
+    for centre in centres[~in_view(centres, size)]:
+        yield strain.grow(rng, rng.choice(germinated)).moved(rng.uniform(0, 2 * np.pi), centre)
+
+
+def _box(spore: Spore, size: Size, boxes: str) -> np.ndarray:
+    outlines = spore.outlines if boxes == "tubes" else [spore.outline]
+    return enclosing_box(np.concatenate([visible_outline(line, size) for line in outlines]))
+
+
+def _keypoints(spore: Spore, size: Size) -> np.ndarray:
+    """Heads and Tails, each stopping where the body or its tube leaves the image."""
+    halves = spore.spine[MIDDLE::-1], spore.spine[MIDDLE:]
+    heads = np.array([until_edge(half, size)[-1] for half in halves])
+    tails = heads.copy() if spore.tubes else np.full((2, 2), np.nan)
+    for tube in spore.tubes:
+        tails[tube.end] = until_edge(np.vstack([halves[tube.end], tube.line]), size)[-1]
+    return np.vstack([heads, tails])
