@@ -1,0 +1,111 @@
+"""Tables of counts or lengths by dose, from hand scoring or any other source."""
+
+import logging
+from collections.abc import Sequence
+from pathlib import Path
+
+import pandas as pd
+
+from mmspore.errors import UserError
+
+from .design import DESIGN_COLUMNS, TREATMENT_COLUMNS, read_design
+from .tables import Table, first_few, folded, read_table
+
+log = logging.getLogger(__name__)
+
+COUNT_COLUMNS = {"total": ("spores", "total_spores"), "germinated": ("responded",)}
+# Rows that have one of these are fields, which never count as replicates.
+_FIELD_COLUMNS = {"image": (), "field": ()}
+# These describe a row's result, and never split an experiment into groups.
+_REMARKS = {"note", "notes", "comment", "comments", "remarks", "status", "flags"}
+_DERIVED = {"total", "germinated", "ungerminated", "rate", "percent", "degree"}
+
+
+def read_counts(
+    path: Path, response: str | None = None, by: Sequence[str] = (), pool: Sequence[str] = ()
+) -> pd.DataFrame:
+    """One row per replicate: the design, `by`, and either `total, germinated` or `response`.
+
+    `response` names a column of measurements to take instead of the counts. A further column
+    that would merge different samples must be named in `by` (kept apart) or `pool` (merged).
+    """
+    measured = {"response": ()} if response is None else {}
+    table = read_table(path, "dose", DESIGN_COLUMNS | COUNT_COLUMNS | _FIELD_COLUMNS | measured)
+    if folded(table.cells.iloc[-1, 0]).rstrip(":") in ("total", "sum"):
+        log.info("%s: row %d holds totals, and is left out.", path, table.cells.index[-1])
+        table = Table(path, table.cells.iloc[:-1], table.units, table.separator)
+    by, pool = _columns(table, by), _columns(table, pool)
+    if response is None and {"total", "germinated"} <= set(table.cells):
+        measures = ["total", "germinated"]
+        rows = check_counts(table, read_design(table, measures))
+    elif response is None and "response" not in table.cells:
+        raise UserError(
+            f"{path}: needs values under 'total' and 'germinated', or under 'response'. "
+            "Name another column of measurements with --response."
+        )
+    else:
+        measures = _columns(table, [response or "response"])
+        rows = _without_blanks(table, read_design(table, measures), measures)
+
+    keys = [
+        column for column in dict.fromkeys([*by, *TREATMENT_COLUMNS, "replicate"]) if column in rows
+    ]
+    rows_are_replicates = not {"replicate", *_FIELD_COLUMNS} & set(rows)
+    for column in rows.columns.difference([*keys, *measures, *pool, *_FIELD_COLUMNS]):
+        _check_not_merged(table, rows, keys, column, rows_are_replicates)
+    if not rows_are_replicates:
+        groups = rows.groupby(keys, sort=False)[measures]
+        rows = (groups.sum() if len(measures) == 2 else groups.mean()).reset_index()
+    elif rows.duplicated(keys).any():
+        log.info("%s: there is no replicate column, so each row counts as a replicate.", path)
+    rows = rows[keys + measures].reset_index(drop=True)
+    return rows if len(measures) == 2 else rows.rename(columns={measures[0]: "response"})
+
+
+def check_counts(table: Table, rows: pd.DataFrame) -> pd.DataFrame:
+    """The rows that were counted, once `total` and `germinated` are known to be possible."""
+    columns = _columns(table, ["total", "germinated"])
+    counts = rows[columns]
+    half_filled = counts.isna().any(axis=1) & (counts > 0).any(axis=1)
+    table.check(half_filled, "only one of total and germinated is given. A blank is never 0.")
+    table.check(((counts < 0) | (counts % 1 > 0)).any(axis=1), "counts must be whole, from 0 up.")
+    table.check(rows["germinated"] > rows["total"], "more germinated than total.")
+    return _without_blanks(table, rows, columns).astype(dict.fromkeys(columns, "int64"))
+
+
+def _without_blanks(table: Table, rows: pd.DataFrame, columns: list[str]) -> pd.DataFrame:
+    blank = rows[columns].isna().any(axis=1)
+    if blank.all():
+        raise UserError(f"{table.path}: no row has a value under '{columns[0]}'.")
+    if blank.any():
+        numbers = first_few(rows.index[blank])
+        log.warning("%s: rows with no %s are left out: %s.", table.path, columns[0], numbers)
+    return rows[~blank]
+
+
+def _columns(table: Table, names: Sequence[str]) -> list[str]:
+    headings = {folded(heading): heading for heading in table.cells}
+    for name in names:
+        if folded(name) not in headings:
+            raise UserError(
+                f"{table.path}: no values under '{name}'. It has {first_few(table.cells, 20)}."
+            )
+    return [headings[folded(name)] for name in names]
+
+
+def _check_not_merged(
+    table: Table, rows: pd.DataFrame, keys: list[str], column: str, rows_are_replicates: bool
+) -> None:
+    if folded(column) in _REMARKS | _DERIVED:
+        return
+    values = rows[column].map(folded)
+    # Replicates differ in many ways. Only a column whose values recur along the doses groups them.
+    if rows_are_replicates and rows["dose"].groupby(values).nunique().min() < 3:
+        return
+    mixed = values.groupby([rows[key] for key in keys]).transform("nunique") > 1
+    unit = "treatment" if rows_are_replicates else "replicate"
+    table.check(
+        mixed,
+        f"'{column}' varies within a {unit}. "
+        f"Fit its values apart with --by {column}, or merge them with --pool {column}.",
+    )

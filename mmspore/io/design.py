@@ -1,0 +1,109 @@
+"""The columns that say what was treated with what, shared by sample sheets and count tables."""
+
+import logging
+from collections.abc import Sequence
+
+import pandas as pd
+
+from .numbers import NumberReader
+from .tables import Table, folded
+
+log = logging.getLogger(__name__)
+
+# Each column, and the other headings that it goes by.
+DESIGN_COLUMNS = {
+    "isolate": ("strain",),
+    "compound": ("fungicide",),
+    "dose": ("concentration", "conc"),
+    "unit": ("units", "dose_unit"),
+    "replicate": ("rep", "replication"),
+    "time": (),
+    "control_name": (),
+}
+# Rows that agree in these belong to one treatment. `control_name` keeps apart the controls
+# whose dose was written as a word.
+TREATMENT_COLUMNS = ("isolate", "compound", "time", "dose", "unit", "control_name")
+
+_CONTROL_WORDS = {
+    *("control", "ctrl", "ck", "untreated", "none", "mock", "vehicle", "solvent", "对照"),
+    *("water", "h2o", "dmso", "acetone", "ethanol", "methanol"),
+}
+
+
+def names_control(text: str) -> bool:
+    """Whether a name such as `CK`, `DMSO` or `solvent control` means an untreated sample."""
+    name = folded(text).rstrip(".").removesuffix(" control")
+    return name in _CONTROL_WORDS or name in ("negative", "blank")
+
+
+def read_design(table: Table, measures: Sequence[str]) -> pd.DataFrame:
+    """The table with `dose`, `time` and `measures` as floats, and controls at dose 0."""
+    frame = table.cells.copy()
+    numbers = NumberReader(table, ["dose", "time", *measures])
+    for column in frame.columns.intersection(["isolate", "compound", "replicate"]):
+        frame[column] = _one_spelling(table, frame[column])
+    for column in frame.columns.intersection(["time", *measures]):
+        frame[column], units = numbers.quantities(frame[column])
+        _one_unit(table, column, [units])
+    if "dose" in frame:
+        _read_doses(table, frame, numbers)
+        if "compound" in frame:
+            blank = (frame["compound"] == "") & (frame["dose"] > 0)
+            table.check(blank, "the compound is blank. Fill in every row; do not merge cells.")
+    for column in frame.columns.intersection(["isolate", "replicate", "time"]):
+        blank = frame[column].isna() | (frame[column] == "")
+        table.check(blank, f"the {column} is blank. Fill in every row; do not merge cells.")
+    if "time" in frame:
+        table.check(frame["time"] < 0, "the time is negative.")
+    return frame
+
+
+def _read_doses(table: Table, frame: pd.DataFrame, numbers: NumberReader) -> None:
+    written = frame["dose"]
+    compound = frame.get("compound", pd.Series("", frame.index))
+    worded, named = written.map(names_control), compound.map(names_control)
+    dose, units = numbers.quantities(written.mask(worded, "0"))
+    dose = dose.mask(named & dose.isna(), 0.0)
+    table.check(dose.isna(), "the dose is blank. Write 0 for an untreated control.")
+    table.check(dose < 0, "the dose is negative.")
+    # A solvent at several doses is under test. At one, it may be a control with its strength.
+    lone = named & (dose > 0) & (dose.groupby(compound).transform("nunique") == 1)
+    table.check(lone, "named as a control, but its dose is not 0. Write 0, or rename it.")
+    frame["dose"] = dose
+    if worded.any():
+        frame["control_name"] = _one_spelling(table, written.where(worded, ""))
+    stated = [units, frame["unit"]] if "unit" in frame else [units]
+    if unit := _one_unit(table, "dose", [cells[dose > 0] for cells in stated]):
+        frame["unit"] = unit
+    elif "unit" in frame:
+        del frame["unit"]
+
+
+def _one_unit(table: Table, column: str, stated: list[pd.Series]) -> str:
+    """The unit of a column, from its heading and its rows, which must all agree."""
+    units = pd.concat(stated)
+    units = units[units != ""]
+    keys = units.map(_unit_key)
+    if units.empty:
+        return table.units.get(column, "")
+    usual = table.units.get(column) or units[keys == keys.mode()[0]].iloc[0]
+    if len(other := units[keys != _unit_key(usual)]):
+        table.refuse(
+            other.index, f"mixed {column} units: {other.iloc[0]} and {usual}. Convert them to one."
+        )
+    return usual
+
+
+def _unit_key(unit: str) -> str:
+    return folded(unit).replace("μ", "u").replace(" ", "").rstrip(".")
+
+
+def _one_spelling(table: Table, names: pd.Series) -> pd.Series:
+    """Names that differ only in case take the first spelling, so that a group stays whole."""
+    if names.name == "replicate":
+        names = names.str.replace(r"^(\d+)[.,]0$", r"\1", regex=True)
+    first = names.groupby(names.map(folded)).transform("first")
+    for name, spelling in dict(zip(names, first, strict=True)).items():
+        if name != spelling:
+            log.warning("%s: %s '%s' is read as '%s'.", table.path, names.name, name, spelling)
+    return first

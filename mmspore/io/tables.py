@@ -1,0 +1,208 @@
+"""CSV and xlsx tables: read as people save them, written so that spreadsheets open them intact."""
+
+import csv
+import io
+import locale
+import logging
+import re
+import unicodedata
+import warnings
+import zipfile
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NoReturn
+
+import pandas as pd
+
+from mmspore.errors import UserError
+
+from .files import atomic_path
+
+log = logging.getLogger(__name__)
+
+MAX_BYTES = 50_000_000  # of a CSV file, or of a workbook once unpacked
+HEADER_WITHIN_ROWS = 100
+
+_FORMULA = re.compile(r"'*(?![-+][\d.]+$)[=+\-@\t\r]")
+_NAME_AND_UNIT = re.compile(r"(.+?)\s*[(\[](.*)[)\]]")
+_SPELLED_OUT = str.maketrans({"μ": "u", "/": "_per_", " ": "_", "-": "_"})
+
+Rows = list[list[str]]
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """A table's cells as text, indexed by the row numbers that a spreadsheet shows."""
+
+    path: Path
+    cells: pd.DataFrame
+    # From headings such as "Dose (ppm)".
+    units: Mapping[str, str]
+    # Empty for a workbook.
+    separator: str
+
+    def refuse(self, rows: Iterable[int], cause: str) -> NoReturn:
+        numbers = sorted(set(rows))
+        label = "rows" if len(numbers) > 1 else "row"
+        raise UserError(f"{self.path}, {label} {first_few(numbers)}: {cause}")
+
+    def check(self, faulty: pd.Series, cause: str) -> None:
+        if faulty.any():
+            self.refuse(faulty.index[faulty], cause)
+
+
+def first_few(items: Iterable[Any], limit: int = 8) -> str:
+    texts = [str(item) for item in items]
+    more = f" and {len(texts) - limit} more" if len(texts) > limit else ""
+    return ", ".join(texts[:limit]) + more
+
+
+def folded(text: str) -> str:
+    """One form for spellings that differ only in case, width or Unicode composition."""
+    return unicodedata.normalize("NFKC", text).casefold().strip()
+
+
+def write_table(frame: pd.DataFrame | Iterable[pd.DataFrame], path: Path) -> None:
+    """Write CSV, from one frame or from several with the same columns.
+
+    Text that a spreadsheet would run as a formula gets a leading apostrophe.
+    """
+    parts = [frame] if isinstance(frame, pd.DataFrame) else frame
+    # Without the byte-order mark, Excel reads the file in the system's code page.
+    with atomic_path(path) as partial, partial.open("w", encoding="utf-8-sig", newline="") as file:
+        for number, part in enumerate(parts):
+            part = part.rename(columns=_as_text)
+            for column in part.select_dtypes(exclude=["number", "bool"]):
+                values = part[column].astype(object)
+                if risky := {v: _as_text(v) for v in values.dropna().unique() if _as_text(v) != v}:
+                    part[column] = values.mask(values.isin(risky), values.map(risky))
+            part.to_csv(
+                file, header=number == 0, index=False, float_format="%.10g", lineterminator="\r\n"
+            )
+
+
+def _as_text(value: Any) -> Any:
+    return "'" + value if isinstance(value, str) and _FORMULA.match(value) else value
+
+
+def read_table(path: Path, required: str, known: Mapping[str, Collection[str]]) -> Table:
+    """Read the table whose header holds the column `required`, wherever in the file it starts.
+
+    `known` maps column names to the other headings that they go by. Those columns get their
+    names, and the rest keep their headings. Columns with no values are dropped.
+    """
+    found = []
+    for place, separator, rows in _grids(path):
+        for number, row in enumerate(rows[:HEADER_WITHIN_ROWS]):
+            names, units = _column_names([_tidy(cell) for cell in row], known)
+            if required in names:
+                score = len(set(names) & set(known))
+                found.append((score, place, separator, rows, number, names, units))
+    if not found:
+        raise UserError(f"{path}: no column is headed '{required}'.")
+    best, _, separator, rows, number, names, units = max(found, key=lambda header: header[0])
+    places = dict.fromkeys(place for score, place, *_ in found if score == best)
+    if len(places) > 1:
+        raise UserError(f"{path}: worksheets {first_few(places)} each hold a table. Keep one.")
+    if twice := {name for name in names if name and names.count(name) > 1}:
+        raise UserError(f"{path}: two columns are headed '{min(twice)}'.")
+
+    body = {n: row for n, row in enumerate(rows[number + 1 :], number + 2) if "".join(row).strip()}
+    body = {n: [_tidy(cell) for cell in row] for n, row in body.items()}
+    if not body:
+        raise UserError(f"{path}: there are no rows below the header.")
+    width = len(names)
+    cells = pd.DataFrame(
+        [(row + [""] * width)[:width] for row in body.values()], list(body), names, dtype=object
+    )
+    cells = cells.loc[
+        :, (cells.columns != "") & ((cells != "").any() | (cells.columns == required))
+    ]
+    table = Table(path, cells, units, separator)
+    # A bare decimal comma shifts the cells after it. A separator that ends every row is harmless.
+    usual = min(map(len, body.values()))
+    shifted = [n for n, row in body.items() if any(row[width:]) or len(row) > max(width, usual)]
+    if separator and shifted:
+        table.refuse(shifted, f"more cells than headings. Quote values that hold '{separator}'.")
+    return table
+
+
+def _tidy(cell: str) -> str:
+    text = unicodedata.normalize("NFC", cell).replace("\0", "").replace("\xa0", " ").strip()
+    return text[1:] if text.startswith("'") and _FORMULA.match(text) else text
+
+
+def _column_names(
+    headings: list[str], known: Mapping[str, Collection[str]]
+) -> tuple[list[str], dict[str, str]]:
+    keys, heading_units = [], []
+    for heading in headings:
+        match = _NAME_AND_UNIT.fullmatch(unicodedata.normalize("NFKC", heading[:200]))
+        name, unit = match.groups() if match else (heading, "")
+        keys.append(re.sub("_+", "_", folded(name).rstrip(".:").translate(_SPELLED_OUT)))
+        heading_units.append(unit.strip())
+    names, units = list(headings), {}
+    for name, aliases in known.items():
+        spelling = next((key for key in (name, *aliases) if key in keys), None)
+        for position, key in enumerate(keys):
+            if key == spelling:
+                names[position], units[name] = name, heading_units[position]
+    return names, units
+
+
+def _grids(path: Path) -> Iterator[tuple[str, str, Rows]]:
+    """Each way to see the file as rows, with its worksheet's name and its separator."""
+    try:
+        if zipfile.is_zipfile(path):
+            yield from _worksheets(path)
+        elif path.suffix.lower() in (".xlsx", ".xls") and path.stat().st_size:
+            raise UserError(f"{path}: not a readable xlsx workbook. Save it as xlsx or CSV.")
+        else:
+            text = _decoded(path)
+            for separator in ",;\t":
+                lines = io.StringIO(text, newline="")
+                rows = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+                yield "", separator, list(rows)
+    except (OSError, csv.Error) as error:
+        cause = getattr(error, "strerror", None) or error
+        raise UserError(f"{path}: cannot read it ({cause}).") from error
+
+
+def _decoded(path: Path) -> str:
+    from bs4 import UnicodeDammit
+
+    _check_size(path, path.stat().st_size)
+    # Excel's plain "CSV" is in the code page of the system that saved it.
+    encodings = ["utf-8", locale.getencoding(), "windows-1252"]
+    text = UnicodeDammit(path.read_bytes(), user_encodings=encodings)
+    if not (text.original_encoding or "utf").startswith("utf"):
+        log.warning(
+            "%s: read as %s. If names look wrong, save it as CSV UTF-8.",
+            path,
+            text.original_encoding,
+        )
+    return text.unicode_markup or ""
+
+
+def _worksheets(path: Path) -> list[tuple[str, str, Rows]]:
+    from openpyxl import load_workbook
+
+    grids = []
+    try:
+        with zipfile.ZipFile(path) as archive:
+            _check_size(path, sum(part.file_size for part in archive.infolist()))
+        # openpyxl warns of styles and extensions that it skips, none of which hold values.
+        with path.open("rb") as file, warnings.catch_warnings(action="ignore"):
+            for sheet in load_workbook(file, read_only=True, data_only=True).worksheets:
+                sheet.reset_dimensions()  # some programs record a wrong extent
+                rows = [["" if cell is None else str(cell) for cell in row] for row in sheet.values]
+                grids.append((sheet.title, "", rows))
+    except (zipfile.BadZipFile, KeyError, ValueError, TypeError, SyntaxError) as error:
+        raise UserError(f"{path}: not a readable xlsx workbook. Save it as xlsx or CSV.") from error
+    return grids
+
+
+def _check_size(path: Path, size: int) -> None:
+    if size > MAX_BYTES:
+        raise UserError(f"{path}: holds more than the {MAX_BYTES // 10**6} MB that a table may.")
