@@ -1,5 +1,6 @@
 """A whole fungicide assay with a known EC50: doses, replicates, fields and a sample sheet."""
 
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from itertools import product
 from math import ceil
@@ -27,7 +28,7 @@ _COMPOUND, _UNIT = "simulated", "mg/L"
 class AssayDesign:
     """Germination falls from `control` (percent) along a log-logistic curve."""
 
-    doses: tuple[float, ...] = (0, 0.1, 0.3, 1, 3, 10)
+    doses: Sequence[float] = (0, 0.1, 0.3, 1, 3, 10)
     replicates: int = 3
     ec50: float = 1.2
     slope: float = 1.5

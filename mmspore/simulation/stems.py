@@ -117,7 +117,7 @@ def _ring(rng: np.random.Generator, accession: Accession, size: Size) -> _Ring:
     squash = np.diag([1, rng.uniform(0.85, 1)]) @ rotation(rng.uniform(0, np.pi))
     shape, cavity = shape @ squash, cavity @ squash
     box = enclosing_box(shape)
-    fits = (0.97 * np.array(size) / (box[2:] - box[:2])).min()
+    fits = (0.95 * np.array(size) / (box[2:] - box[:2])).min()
     radius = min(accession.radius * min(size) * rng.uniform(0.95, 1.05), fits)
     slack = size - radius * (box[2:] - box[:2])
     centre = slack * rng.triangular(0.2, 0.5, 0.8, 2) - radius * box[:2]
