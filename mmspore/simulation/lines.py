@@ -84,4 +84,8 @@ def until_edge(line: np.ndarray, size: Size) -> np.ndarray:
 def visible_outline(outline: np.ndarray, size: Size) -> np.ndarray:
     """The points of an outline that are in view, and those where it meets the image's edge."""
     inside = in_view(outline, size)
-    return outline[inside | np.roll(inside, 1) | np.roll(inside, -1)].clip(0, size)
+    crossings = [
+        until_edge(outline[[i - 1, i] if inside[i - 1] else [i, i - 1]], size)
+        for i in np.flatnonzero(inside != np.roll(inside, 1))
+    ]
+    return np.concatenate([outline[inside], *crossings])
