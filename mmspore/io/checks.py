@@ -1,0 +1,91 @@
+"""Checking what a label file says against its image, which turns it into records."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+
+import numpy as np
+
+from mmspore.records import KEYPOINT_NAMES, Objects, class_key, germinated_classes
+from mmspore.records.geometry import box_sizes, clip_boxes
+
+from .annotations import Annotation, no_points
+
+# Rounding in label files puts boxes this far past the edge, in pixels, and that is no fault.
+_EDGE_TOLERANCE = 0.5
+
+
+def shared_classes(annotations: Sequence[Annotation]) -> tuple[str, ...]:
+    """Listed classes in their order, then the others by name, each in its commonest spelling."""
+    spellings: dict[str, Counter[str]] = defaultdict(Counter)
+    used = Counter(shape.label for each in annotations for shape in each.shapes)
+    for name, count in sorted(used.items()):
+        spellings[class_key(name)][name] = count
+    names: dict[str, str] = {}
+    # Folders sort test before train, but it is train's order that users know.
+    for each in sorted(annotations, key=lambda each: each.split != "train"):
+        for name in each.classes:
+            names.setdefault(class_key(name), name)
+    for key in sorted(spellings, key=lambda key: (len(key) * key.isdigit(), key)):
+        names.setdefault(key, spellings[key].most_common(1)[0][0])
+    return tuple(names.values())
+
+
+def checked_objects(
+    annotation: Annotation,
+    size: tuple[int, int],
+    classes: tuple[str, ...],
+    with_points: bool,
+    with_contours: bool,
+) -> tuple[Objects, list[str]]:
+    """The objects in pixels, clipped to an image of `size`, and the faults that were found."""
+    faults = []
+    if annotation.size and annotation.size != size:
+        recorded = "×".join(f"{side:g}" for side in annotation.size)
+        faults.append(f"records a size of {recorded}, but the image is {size[0]}×{size[1]}")
+
+    shapes, scale = annotation.shapes, np.array(size if annotation.relative else (1, 1))
+    index = {class_key(name): number for number, name in enumerate(classes)}
+    numbers = {label: index[class_key(label)] for label in {shape.label for shape in shapes}}
+    drawn = np.array([shape.box for shape in shapes]).reshape(-1, 4) * np.tile(scale, 2)
+    keypoints = contours = None
+    if with_points:
+        points = [no_points() if s.keypoints is None else s.keypoints for s in shapes]
+        keypoints = np.reshape(points, (-1, len(KEYPOINT_NAMES), 2)) * scale
+    if with_contours:
+        contours = Objects.pack_contours(
+            [None if s.contour is None else (s.contour * scale).clip(0, size) for s in shapes]
+        )
+    labels = np.array([numbers[shape.label] for shape in shapes])
+    objects = Objects(clip_boxes(drawn, *size), labels, keypoints=keypoints, contours=contours)
+
+    def report(selected: np.ndarray, problem: str) -> None:
+        if selected.any():
+            first, more = selected.argmax(), selected.sum() - 1
+            place = f"{shapes[first].label!r} at ({drawn[first, 0]:.0f}, {drawn[first, 1]:.0f})"
+            faults.append(f"{place}{f' and {more} more' if more else ''}: {problem}")
+
+    kept = (box_sizes(objects.boxes) > 0).all(axis=1)
+    report(~kept, "the box has no area in the image; dropped")
+    past_edge = np.abs(drawn - objects.boxes).max(axis=1) > _EDGE_TOLERANCE
+    report(kept & past_edge, "the box runs past the image's edge; clipped")
+    repeated = np.ones(len(objects), bool)
+    repeated[np.unique(_rows(objects), axis=0, return_index=True)[1]] = False
+    report(kept & repeated, "the same box is there twice; counted once")
+    kept &= ~repeated
+    if keypoints is not None and annotation.origin == "labelled":
+        missing = np.isnan(keypoints).any(axis=2)
+        tubed = np.array([bool(germinated_classes([name])) for name in classes])[objects.labels]
+        # A Tail shows that a spore has germinated, whatever its class is called.
+        tubed |= ~missing[:, 2:].all(axis=1)
+        report(kept & tubed & missing.any(axis=1), "points are missing, so the degree is blank")
+        no_body = (keypoints[:, 0] == keypoints[:, 1]).all(axis=1)
+        report(kept & no_body, "both Heads lie on one spot, so the degree is blank")
+    return objects[kept], faults
+
+
+def _rows(objects: Objects) -> np.ndarray:
+    """(N, 5 or 13) all that tells one object from another."""
+    columns = [objects.boxes, objects.labels]
+    if objects.keypoints is not None:
+        columns.append(np.nan_to_num(objects.keypoints).reshape(-1, 2 * len(KEYPOINT_NAMES)))
+    return np.column_stack(columns)

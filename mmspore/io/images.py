@@ -1,0 +1,209 @@
+"""Finding, reading and writing images. Whatever the file holds, callers get upright 8-bit RGB."""
+
+import glob
+import warnings
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import takewhile
+from pathlib import Path
+
+import cv2
+import numpy as np
+from PIL import ExifTags, Image
+
+from mmspore.errors import UserError
+
+from .files import write_bytes
+from .folders import absolute, is_passed_over, names_below_common_folder, walk_files
+
+IMAGE_SUFFIXES = (".bmp", ".jpeg", ".jpg", ".png", ".tif", ".tiff", ".webp")
+MAX_PIXELS = 160_000_000
+MAX_IMAGE_BYTES = 2_000_000_000
+
+# Pillow only reads headers here, and MAX_PIXELS takes the place of its warning.
+warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
+
+
+@dataclass(frozen=True)
+class _Header:
+    width: int
+    height: int
+    # The EXIF code, 1 to 8.
+    orientation: int
+    # Which page holds the picture; None unless the file is a TIFF.
+    page: int | None = None
+    # Colour planes of more than 8 bits, stored one after another, which OpenCV garbles.
+    deep_planar: bool = False
+
+
+def is_image(path: Path) -> bool:
+    return path.suffix.lower() in IMAGE_SUFFIXES
+
+
+def image_size(path: Path | str) -> tuple[int, int]:
+    """Width and height of the upright image, without decoding it."""
+    header = _read_header(Path(path))
+    size = header.width, header.height
+    return size[::-1] if header.orientation > 4 else size
+
+
+def read_image(path: Path | str) -> np.ndarray:
+    """(H, W, 3) uint8 RGB, upright. Transparency is ignored."""
+    header = _read_header(Path(path))
+    try:
+        pixels = _decode(Path(path), header)
+    except (cv2.error, OSError, ValueError) as error:
+        cause = str(error).strip().splitlines()[0]
+        raise UserError(f"{path}: cannot decode it ({cause})") from error
+    if pixels is None:
+        raise UserError(f"{path}: the image is damaged or cut short")
+    if pixels.dtype != np.uint8:
+        pixels = _to_8_bits(pixels)
+    if pixels.ndim == 2:
+        return cv2.cvtColor(pixels, cv2.COLOR_GRAY2RGB)
+    return cv2.cvtColor(pixels, cv2.COLOR_BGR2RGB, dst=pixels)
+
+
+def write_image(path: Path, rgb: np.ndarray) -> None:
+    """Write (H, W, 3) uint8 RGB in the format that the suffix names."""
+    if not is_image(path):
+        raise UserError(f"{path}: an image's name must end in {', '.join(IMAGE_SUFFIXES)}")
+    done, content = cv2.imencode(path.suffix, cv2.cvtColor(rgb, cv2.COLOR_RGB2BGR))
+    if not done:
+        raise UserError(f"{path}: this format cannot hold {rgb.shape[1]}×{rgb.shape[0]} pixels")
+    write_bytes(path, content.tobytes())
+
+
+def find_images(inputs: Sequence[Path | str], exclude: Sequence[Path] = ()) -> dict[str, Path]:
+    """The images in files, folders and glob patterns, by name, sorted.
+
+    A name is the path below the input folder. If two inputs would give one name, all names
+    start from the folder that the images share. Folders in `exclude` are not entered.
+    """
+    names: dict[Path, str] = {}
+    for given in inputs:
+        found = list(_images_in(absolute(given), exclude))
+        if not found:
+            raise UserError(f"{given}: no images found (looked for {', '.join(IMAGE_SUFFIXES)})")
+        for path, folder in found:
+            names.setdefault(path, path.relative_to(folder).as_posix())
+    if len(set(names.values())) < len(names):
+        names = dict(zip(names, names_below_common_folder(list(names)), strict=True))
+    return dict(sorted((name, path) for path, name in names.items()))
+
+
+def _images_in(given: Path, exclude: Sequence[Path]) -> Iterator[tuple[Path, Path]]:
+    """Each image with the folder that its name starts from."""
+    if given.exists():
+        folder, matches = given if given.is_dir() else given.parent, [given]
+    elif glob.has_magic(str(given)):
+        # Windows shells leave patterns for the program to expand.
+        folder = next(parent for parent in given.parents if parent.is_dir())
+        matches = [
+            match
+            for match in folder.glob(given.relative_to(folder).as_posix())
+            if not any(
+                is_passed_over(step) or step in map(absolute, exclude)
+                for step in takewhile(folder.__ne__, [match, *match.parents])
+            )
+        ]
+    else:
+        raise UserError(f"{given}: no such file or folder")
+    for match in matches:
+        paths = walk_files(match, exclude) if match.is_dir() else [match]
+        yield from ((p, folder) for p in paths if is_image(p) and not p.name.startswith("._"))
+
+
+def _read_header(path: Path) -> _Header:
+    too_large = f"{path}: the image is past the limit of {MAX_PIXELS // 10**6} million pixels"
+    try:
+        with path.open("rb") as file:
+            is_tiff = file.read(2) in (b"II", b"MM")
+        header = _tiff_header(path) if is_tiff else _plain_header(path)
+    except UserError:
+        raise
+    except Image.DecompressionBombError as error:
+        raise UserError(too_large) from error
+    # Both libraries raise many kinds of error on a damaged header.
+    except Exception as error:
+        cause = getattr(error, "strerror", None) or "not an image, or a damaged one"
+        raise UserError(f"{path}: cannot read it ({cause})") from error
+    if header.width * header.height > MAX_PIXELS:
+        raise UserError(too_large)
+    if path.stat().st_size > MAX_IMAGE_BYTES:
+        raise UserError(f"{path}: the file is past the limit of {MAX_IMAGE_BYTES // 10**9} GB")
+    return header
+
+
+def _plain_header(path: Path) -> _Header:
+    with Image.open(path, formats=("JPEG", "PNG", "BMP", "WEBP")) as image:
+        # The PNG class's own method would decode the whole file.
+        code = Image.Image.getexif(image).get(ExifTags.Base.Orientation)
+        return _Header(image.width, image.height, code if code in range(1, 9) else 1)
+
+
+def _tiff_header(path: Path) -> _Header:
+    import tifffile  # slow to import, and most users have no TIFFs
+
+    with tifffile.TiffFile(path) as tiff:
+        pages = [page.aspage() for page in tiff.pages]
+        largest = max(page.imagewidth * page.imagelength for page in pages)
+        # Smaller pages are thumbnails or the levels of a pyramid.
+        full = [i for i, page in enumerate(pages) if page.imagewidth * page.imagelength == largest]
+        page = pages[full[0]]
+        planes = len(full) * page.imagedepth
+        if page.photometric == tifffile.PHOTOMETRIC.MINISBLACK and page.samplesperpixel > 2:
+            planes *= page.samplesperpixel
+        if planes > 1:
+            raise UserError(
+                f"{path}: holds {planes} pages of {page.imagewidth}×{page.imagelength} pixels, "
+                "such as focal planes or channels. Save the one to measure as an image of its own."
+            )
+        code = int(page.tags.valueof("Orientation", 1))
+        return _Header(
+            page.imagewidth,
+            page.imagelength,
+            code if code in range(1, 9) else 1,
+            page=full[0],
+            deep_planar=page.axes == "SYX" and page.bitspersample > 8,
+        )
+
+
+def _decode(path: Path, header: _Header) -> np.ndarray | None:
+    """Upright grey or BGR, at the file's own depth. None if the file is damaged."""
+    if header.deep_planar:
+        import tifffile
+
+        planes = tifffile.imread(path, key=header.page)
+        pixels = np.dstack(planes[2::-1]) if len(planes) > 2 else planes[0]
+        return _upright(pixels, header.orientation)
+    # Unlike imread, imdecode refuses a cut JPEG, and non-ASCII paths work on Windows.
+    content = np.fromfile(path, np.uint8)
+    flags = cv2.IMREAD_ANYDEPTH | cv2.IMREAD_ANYCOLOR | cv2.IMREAD_IGNORE_ORIENTATION
+    if header.page is None:
+        pixels = cv2.imdecode(content, flags)
+        return None if pixels is None else _upright(pixels, header.orientation)
+    # OpenCV turns a TIFF upright whatever the flags say.
+    done, pages = cv2.imdecodemulti(content, flags, range=(header.page, header.page + 1))
+    return pages[0] if done else None
+
+
+def _upright(pixels: np.ndarray, orientation: int) -> np.ndarray:
+    if orientation > 4:
+        pixels = cv2.transpose(pixels)
+    flip = (None, 1, -1, 0)[(orientation - 1) % 4]
+    return pixels if flip is None else cv2.flip(pixels, flip)
+
+
+def _to_8_bits(pixels: np.ndarray) -> np.ndarray:
+    """Keep 0 black, and make white the top of the fewest bits that hold the picture.
+
+    Stretching from darkest to brightest would instead turn an empty field's noise into objects.
+    """
+    if pixels.dtype.kind != "u":
+        pixels = np.nan_to_num(pixels.astype(np.float32), copy=False, posinf=0).clip(min=0)
+    # A percentile, so that a few hot pixels do not darken the rest.
+    brightest = float(np.percentile(pixels[::2, ::2], 99.99, method="lower"))
+    is_fraction = pixels.dtype.kind == "f" and brightest < 2
+    white = 1 if is_fraction else 2 ** max(int(brightest).bit_length(), 8) - 1
+    return cv2.convertScaleAbs(pixels, alpha=255 / white)
