@@ -1,5 +1,5 @@
 default_hooks = dict(
-    logger=dict(type="LoggerHook", interval=50, log_metric_by_epoch=False),
+    logger=dict(type="mmspore.ProgressHook", interval=200),
     param_scheduler=dict(type="mmspore.ScheduleHook"),
     checkpoint=dict(type="mmspore.CheckpointHook"),
 )

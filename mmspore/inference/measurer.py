@@ -39,5 +39,5 @@ class Measurer:
         names = self.detector.germinated if germinated is None else germinated
         with_tubes = np.isin(self.detector.classes, names or [])[found.labels]
         keypoints = np.full((len(found), 4, 2), np.nan)
-        keypoints[with_tubes] = locate_keypoints(self._keypoints, image, found.boxes[with_tubes])
+        keypoints[with_tubes], _ = locate_keypoints(self._keypoints, image, found.boxes[with_tubes])
         return replace(found, keypoints=keypoints)

@@ -14,6 +14,7 @@ warnings.filterwarnings("ignore", message=r".*TorchScript.* deprecated")
 cocotools.install()
 compiled_ops.install()
 
-from . import stock_models  # noqa: E402
+from . import stock_checkpoints, stock_models  # noqa: E402
 
+stock_checkpoints.install()
 stock_models.install()

@@ -1,0 +1,47 @@
+# Our detector for laptops: it trains in minutes on a CPU, on crops at the size of the spores.
+_base_ = [
+    "_base_/default_runtime.py",
+    "_base_/datasets/detection.py",
+    "_base_/schedules/compact.py",
+]
+
+measuring = dict(mode="tiled", body_size=32, input_size=(1280, 1280), size_divisor=16)
+
+model = dict(
+    type="mmspore.DenseDetector",
+    data_preprocessor=dict(
+        type="mmspore.BatchPreprocessor",
+        mean=(123.675, 116.28, 103.53),
+        std=(58.395, 57.12, 57.375),
+        batch_augments=[
+            dict(type="mmspore.BatchFlip", horizontal=0.5, vertical=0.5, diagonal=0.5),
+            dict(
+                type="mmspore.BatchLighting",
+                brightness=0.2,
+                contrast=0.3,
+                saturation=0.5,
+                cast=0.08,
+                blur=0.2,
+                noise=0.02,
+            ),
+        ],
+    ),
+    backbone=dict(
+        type="mmspore.TimmBackbone",
+        model_name="mobilenetv4_conv_small.e2400_r224_in1k",
+        pretrained=True,
+        out_indices=(2, 3),
+        stages=3,
+    ),
+    neck=dict(
+        type="mmspore.TopDownNeck", in_channels=(64, 96), channels=(64,), convs=(2,), separable=True
+    ),
+    bbox_head=dict(type="mmspore.CentreHead", num_classes=2, in_channels=64, stride=8),
+)
+
+train_dataloader = dict(
+    batch_size=12,
+    dataset=dict(
+        pipeline=[dict(type="mmspore.CachedCrop", size=192, scale=(0.8, 1.25), stretch=1.15)]
+    ),
+)

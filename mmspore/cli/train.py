@@ -1,0 +1,31 @@
+from argparse import ArgumentParser, Namespace
+
+from .config_options import add_config_options, api_arguments
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    add_config_options(parser)
+    add = parser.add_argument
+    add("--minutes", type=float, metavar="M", help="fit the whole schedule into this wall time")
+    add("--steps", type=int, metavar="N", help="fit the whole schedule into this many steps")
+    add("--seed", type=int, metavar="N", help="of weights and augmentation; the split stays put")
+    add("--load-from", metavar="M", help="fine-tune a checkpoint or a shipped model")
+    add(
+        "--resume",
+        nargs="?",
+        const=True,
+        default=False,
+        metavar="CKPT",
+        help="go on with a stopped run (default: last.pth in the work dir)",
+    )
+    add("--overwrite", action="store_true", help="replace the run that the work dir holds")
+    add("--no-validate", dest="validate", action="store_false", help="keep the last weights")
+    add("--amp", action="store_true", help="mixed precision, on a GPU")
+    add("--auto-scale-lr", action="store_true", help="scale the learning rate with the batch size")
+
+
+def run(args: Namespace) -> int:
+    from mmspore.apis.train import train
+
+    train(**api_arguments(args))
+    return 0

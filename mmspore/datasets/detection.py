@@ -1,0 +1,105 @@
+"""Fields for detectors: cached uint8 crops for ours, MMDetection's own samples for stock ones."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from mmcv.transforms import BaseTransform
+
+from mmspore.inference.spec import ModelSpec
+from mmspore.inference.views import crop_around, input_scale, pad_to, resample
+from mmspore.io.images import read_image
+from mmspore.records import Field
+from mmspore.records.geometry import box_areas, box_centres, clip_boxes
+from mmspore.registry import DATASETS, FUNCTIONS, TRANSFORMS
+
+from .base import FieldDataset, ImageCache
+
+
+@DATASETS.register_module()
+class DetectionDataset(FieldDataset):
+    def get_data_info(self, index: int) -> dict[str, Any]:
+        return dict(super().get_data_info(index), img_id=index)
+
+
+@TRANSFORMS.register_module()
+class CachedCrop(BaseTransform):
+    """A field at the model's scale: letterboxed for a `whole` model, cropped for a `tiled` one.
+
+    A crop is `size` px square, zoomed by a factor within `scale` and stretched by up to
+    `stretch`. The share `near_objects` of crops is taken round an object, the rest anywhere.
+    """
+
+    def __init__(
+        self,
+        size: int = 256,
+        scale: tuple[float, float] = (1, 1),
+        stretch: float = 1,
+        near_objects: float = 0.8,
+        cache_megabytes: float = 2000,
+    ) -> None:
+        self.size, self.scale, self.stretch, self.near_objects = size, scale, stretch, near_objects
+        self.cache = ImageCache(cache_megabytes)
+
+    def transform(self, results: dict) -> dict:
+        field: Field = results["field"]
+        spec: ModelSpec = results["spec"]
+        scale = input_scale(spec, field.width, field.height)
+        view = self.cache.get(
+            field.path, lambda: resample(read_image(field.path), scale, spec.mode)[0]
+        )
+        factors = np.array(view.shape[1::-1]) / (field.width, field.height)
+        boxes, labels = field.objects.boxes * np.tile(factors, 2), field.objects.labels
+        if spec.mode == "whole":
+            view, origin = pad_to(view, *spec.input_size)
+            return dict(image=view, boxes=boxes + origin, labels=labels)
+
+        stretch = self.stretch ** np.random.uniform(-0.5, 0.5)
+        zoom = np.exp(np.random.uniform(*np.log(self.scale))) * np.array([stretch, 1 / stretch])
+        centre = self._choose_centre(boxes, np.array(view.shape[1::-1]), self.size / zoom)
+        boxes = (boxes - np.tile(centre, 2)) * np.tile(zoom, 2) + self.size / 2
+        clipped = clip_boxes(boxes, self.size, self.size)
+        in_view = box_areas(clipped) > 0.4 * box_areas(boxes)
+        crop = crop_around(view, centre, np.diag(zoom), (self.size, self.size))
+        return dict(image=crop, boxes=clipped[in_view], labels=labels[in_view])
+
+    def _choose_centre(self, boxes: np.ndarray, extent: np.ndarray, side: np.ndarray) -> np.ndarray:
+        centre = np.random.uniform(0, extent)
+        if len(boxes) and np.random.rand() < self.near_objects:
+            chosen = boxes[np.random.randint(len(boxes))]
+            centre = box_centres(chosen) + side * np.random.uniform(-0.35, 0.35, 2)
+        # Measuring pads an image's edge with a strip of grey, so crops overhang it a little too.
+        inset = np.minimum(side / 2 - np.random.uniform(-8, 16), extent / 2)
+        return centre.clip(inset, extent - inset)
+
+
+@FUNCTIONS.register_module()
+def pad_targets(samples: Sequence[dict]) -> dict[str, torch.Tensor]:
+    """Collate `CachedCrop` samples for `BatchPreprocessor`."""
+    counts = np.array([len(sample["boxes"]) for sample in samples])
+    valid = np.arange(max(1, counts.max())) < counts[:, None]
+    boxes, labels = np.zeros((*valid.shape, 4), np.float32), np.zeros(valid.shape, np.int64)
+    boxes[valid] = np.concatenate([sample["boxes"] for sample in samples])
+    labels[valid] = np.concatenate([sample["labels"] for sample in samples])
+    images = np.stack([sample["image"] for sample in samples])
+    batch = dict(images=images, boxes=boxes, labels=labels, valid=valid)
+    return {name: torch.from_numpy(values) for name, values in batch.items()}
+
+
+@TRANSFORMS.register_module()
+class LoadField(BaseTransform):
+    """In place of LoadImageFromFile, so that stock pipelines see images as measuring does."""
+
+    def transform(self, results: dict) -> dict:
+        field: Field = results["field"]
+        shape = (field.height, field.width)
+        labelled = zip(field.objects.boxes.tolist(), field.objects.labels.tolist(), strict=True)
+        return dict(
+            img=read_image(field.path)[..., ::-1].copy(),  # MMLab pipelines are BGR
+            img_id=results["img_id"],
+            img_path=str(field.path),
+            img_shape=shape,
+            ori_shape=shape,
+            instances=[dict(bbox=box, bbox_label=label, ignore_flag=0) for box, label in labelled],
+        )

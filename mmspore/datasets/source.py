@@ -1,0 +1,107 @@
+"""The labelled fields that a config's `data` names, read once and split."""
+
+import hashlib
+import json
+import logging
+import tempfile
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from mmspore import __version__
+from mmspore.errors import UserError
+from mmspore.io.labels import read_labels
+from mmspore.io.splits import split_fields
+from mmspore.records import Field, class_key
+
+log = logging.getLogger(__name__)
+DATA_FOLDER = Path("data")
+SHOWN_FAULTS = 10
+
+
+@dataclass(frozen=True)
+class Source:
+    name: str
+    classes: tuple[str, ...]
+    splits: Mapping[str, tuple[Field, ...]]
+    simulated: bool
+
+    def fields(self, split: str, classes: Sequence[str]) -> list[Field]:
+        """A split, with its labels renumbered to match `classes` by name."""
+        numbers = {class_key(name): number for number, name in enumerate(classes)}
+        lookup = np.array([numbers.get(class_key(name), -1) for name in self.classes], int)
+        if (lookup < 0).any():
+            raise UserError(
+                f"{self.name} has the classes {', '.join(self.classes)}, "
+                f"but the model has {', '.join(classes)}"
+            )
+        return [
+            replace(
+                field,
+                classes=tuple(classes),
+                objects=replace(field.objects, labels=lookup[field.objects.labels]),
+            )
+            for field in self.splits.get(split, ())
+        ]
+
+
+def load_source(data: Mapping[str, Any]) -> Source:
+    """`data` has `path` or else `simulated`, and may have `group_by` and `samples`."""
+    path = Path(data["path"]) if data.get("path") else ensure_simulated(data["simulated"])
+    return _read(path.resolve(), data.get("group_by"), data.get("samples"))
+
+
+def forget_sources() -> None:
+    """A new run must see labels that changed since the last one in this process."""
+    _read.cache_clear()
+
+
+def ensure_simulated(options: Mapping[str, Any]) -> Path:
+    """The folder of a simulated set, which is drawn on first use."""
+    folder = DATA_FOLDER / f"simulated-{options['kind']}-{_short_hash([__version__, options])}"
+    if not folder.is_dir():
+        from mmspore.simulation.sets import write_simulated
+
+        log.info("Drawing %d simulated images in %s", options["images"], folder)
+        DATA_FOLDER.mkdir(exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=DATA_FOLDER, prefix=".partial-") as partial:
+            write_simulated(out=Path(partial, "set"), **options)
+            if not folder.is_dir():  # another run may have drawn the same set meanwhile
+                Path(partial, "set").rename(folder)
+    return folder
+
+
+@lru_cache(maxsize=2)
+def _read(path: Path, group_by: str | None, samples: str | None) -> Source:
+    labelled = read_labels(path)
+    for fault in labelled.faults[:SHOWN_FAULTS]:
+        log.warning(fault)
+    if len(labelled.faults) > SHOWN_FAULTS:
+        log.warning("%d label faults in all; `dataset check` lists them", len(labelled.faults))
+    if labelled.unlabelled:
+        log.info("Left out %d images that have no label file", len(labelled.unlabelled))
+
+    # Kept apart from the data, which may be read-only, and from any one run's work dir.
+    saved_at = DATA_FOLDER / "splits" / f"{path.stem}-{_short_hash([str(path), group_by])}.json"
+    splits = split_fields(labelled, saved_at, group_by, sheet=Path(samples) if samples else None)
+    splits = {name: _reviewed(name, fields) for name, fields in splits.items() if fields}
+    log.info("%s: %s", path, ", ".join(f"{len(v)} {k} images" for k, v in splits.items()))
+    simulated = all(field.origin == "simulated" for field in labelled.fields)
+    return Source(path.name, labelled.classes, splits, simulated)
+
+
+def _reviewed(split: str, fields: tuple[Field, ...]) -> tuple[Field, ...]:
+    """A model may learn from unreviewed predictions, but agreeing with them proves nothing."""
+    reviewed = tuple(field for field in fields if field.origin != "predicted")
+    if len(reviewed) < len(fields):
+        unreviewed = len(fields) - len(reviewed)
+        log.warning("%d of the %s images hold predictions that nobody reviewed", unreviewed, split)
+    return fields if split == "train" else reviewed or fields
+
+
+def _short_hash(value: Any) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:8]

@@ -1,0 +1,6 @@
+"""Training, scoring, checkpoints and export, on mmengine's Runner."""
+
+import mmspore.upstream  # noqa: F401
+
+# isort: split
+from . import hooks, measure_loop, train_loop  # noqa: F401

@@ -1,0 +1,47 @@
+"""Edits that apply at any depth of a model's config."""
+
+from collections.abc import Iterator
+from copy import deepcopy
+from typing import Any
+
+# Outputs an image: the second stage of a two-stage detector pays for every proposal.
+MOST_BOXES, MOST_PROPOSALS = 10_000, 3_000
+
+
+def nested_dicts(config: Any) -> Iterator[dict]:
+    if isinstance(config, dict):
+        yield config
+        config = list(config.values())
+    if isinstance(config, list | tuple):
+        for item in config:
+            yield from nested_dicts(item)
+
+
+def with_classes(model: dict, count: int) -> dict:
+    model = deepcopy(model)
+    for part in nested_dicts(model):
+        if "num_classes" in part:
+            part["num_classes"] = count
+    return model
+
+
+def without_pretraining(model: dict) -> dict:
+    """For weights that a checkpoint will replace: nothing needs downloading."""
+    model = deepcopy(model)
+    for part in nested_dicts(model):
+        if part.get("pretrained"):
+            part["pretrained"] = False if part["pretrained"] is True else None
+        if any(init.get("type") == "Pretrained" for init in nested_dicts(part.get("init_cfg"))):
+            part["init_cfg"] = None
+    return model
+
+
+def lift_output_limits(model: dict) -> None:
+    """Stock detectors keep 100 to 300 boxes an image, and would undercount a crowded slide."""
+    settings = model.get("test_cfg") or {}
+    for part in nested_dicts(settings):
+        if "nms" in part:
+            limit = MOST_PROPOSALS if part is settings.get("rpn") else MOST_BOXES
+            part.update(
+                {key: max(part[key], limit) for key in ("max_per_img", "nms_pre") if key in part}
+            )

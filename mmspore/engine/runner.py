@@ -1,0 +1,122 @@
+"""mmengine's Runner, with checkpoints that hold plain data only."""
+
+import logging
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, Self
+
+import torch
+from mmengine import Config
+from mmengine.model import is_model_wrapper
+from mmengine.runner import Runner
+from torch import nn
+
+from mmspore.errors import UserError
+from mmspore.inference.spec import ModelSpec
+from mmspore.io.files import write_bytes
+
+from .checkpoints import Checkpoint, load_plain
+from .weights import load_weights, transfer_weights
+
+BEST, LAST = "best.pth", "last.pth"
+
+
+class SafeRunner(Runner):
+    """Runs a stock config as mmengine would, but never code from a checkpoint."""
+
+    @classmethod
+    @contextmanager
+    def open(cls, cfg: Config) -> Iterator[Self]:
+        """A runner whose log file also gets this package's messages."""
+        # Runners that share a name share their scope, logger and visualizer.
+        cfg.experiment_name = f"{Path(cfg.work_dir).name}_{uuid.uuid4().hex[:6]}"
+        try:
+            runner = cls.from_cfg(cfg)
+        except KeyError as error:
+            raise UserError(f"{cfg.filename}: {str(error.args[0]).split('. ')[0]}") from error
+        files = [h for h in runner.logger.handlers if isinstance(h, logging.FileHandler)]
+        log = logging.getLogger("mmspore")
+        log.handlers += files
+        try:
+            yield runner
+        finally:
+            for handler in files:
+                log.removeHandler(handler)
+                handler.close()
+
+    @property
+    def network(self) -> nn.Module:
+        return self.model.module if is_model_wrapper(self.model) else self.model
+
+    def load_checkpoint(self, filename: str, *args: Any, **kwargs: Any) -> dict:
+        content = load_plain(Path(filename))
+        content.get("meta", {}).pop("config", None)  # Runner.resume would run it as Python
+        self.call_hook("after_load_checkpoint", checkpoint=content)
+        load_weights(
+            self.network, Checkpoint(Path(filename), content.get("state_dict", content), None)
+        )
+        self._has_loaded = True
+        return content
+
+
+class SporeRunner(SafeRunner):
+    """Runs a config that `apply_data` has prepared. Set the first three before training."""
+
+    spec: ModelSpec
+    start_from: Checkpoint | None = None
+    training_images: tuple[str, ...] = ()
+    best_score: float | None = None
+
+    def load_or_resume(self) -> None:
+        checkpoint = self.start_from
+        if checkpoint is None:
+            return
+        if not self._resume:
+            transfer_weights(self.network, self.cfg.model, self.spec.classes, checkpoint)
+            return
+        assert checkpoint.resume is not None
+        # EMAHook swaps the averaged weights, which were saved as the model's, back out.
+        content = checkpoint.resume["hooks"] | dict(state_dict=checkpoint.weights)
+        self.call_hook("after_load_checkpoint", checkpoint=content)
+        load_weights(self.network, checkpoint)
+        self.optim_wrapper.load_state_dict(checkpoint.resume["optimizer"])
+        for scheduler, state in zip(
+            self._schedulers(), checkpoint.resume["schedulers"], strict=True
+        ):
+            scheduler.load_state_dict(state)
+        self.train_loop.load_state_dict(checkpoint.resume["loop"])
+        self.best_score = checkpoint.resume["best_score"]
+        self.logger.info(
+            f"Resumed at step {self.iter} of {self.max_iters}; best score {self.best_score}"
+        )
+
+    def save(self, name: str, metrics: dict | None = None, resumable: bool = False) -> None:
+        content = dict(state_dict=dict(self.network.state_dict()))
+        self.call_hook("before_save_checkpoint", checkpoint=content)
+        weights = {key: value.cpu() for key, value in content.pop("state_dict").items()}
+        spec = self.spec
+        if metrics:
+            figures = {
+                k: round(float(v), 4) for k, v in metrics.items() if torch.tensor(v).isfinite()
+            }
+            threshold = figures.pop("score_threshold", spec.score_threshold)
+            spec = replace(spec, metrics=figures, score_threshold=threshold)
+        resume = None
+        if resumable:
+            resume = dict(
+                hooks=content,
+                optimizer=self.optim_wrapper.state_dict(),
+                schedulers=[scheduler.state_dict() for scheduler in self._schedulers()],
+                loop=self.train_loop.state_dict(),
+                best_score=self.best_score and float(self.best_score),
+            )
+        path, config = Path(self.work_dir, name), self.cfg.to_dict()
+        Checkpoint(path, weights, spec, spec.classes, config, self.training_images, resume).save()
+        if resumable:
+            write_bytes(Path(self.work_dir, "last_checkpoint"), str(path).encode())
+
+    def _schedulers(self) -> list:
+        return self.param_schedulers or []

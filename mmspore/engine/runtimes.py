@@ -1,0 +1,86 @@
+"""PyTorch models as the runtimes that `inference` measures with."""
+
+import threading
+from typing import Any
+
+import numpy as np
+import torch
+from mmdet.structures import DetDataSample
+from mmengine.structures import InstanceData
+from mmpose.models import TopdownPoseEstimator
+from mmpose.structures import PoseDataSample
+from torch import Tensor, nn
+from torch.nn.utils.rnn import pad_sequence
+
+from mmspore.inference.spec import ModelSpec
+from mmspore.models.detectors.dense import DenseDetector
+from mmspore.models.heads.locating import LocatingHead
+from mmspore.upstream.scopes import task_scope
+
+# The registry scope is global, and PyTorch already uses every core.
+_ONE_AT_A_TIME = threading.Lock()
+
+
+def is_exportable(model: nn.Module) -> bool:
+    located = isinstance(model, TopdownPoseEstimator) and isinstance(model.head, LocatingHead)
+    return located or isinstance(model, DenseDetector)
+
+
+class Uint8Network(nn.Module):
+    """An exportable model as the function that a `Runtime` is."""
+
+    def __init__(self, model: nn.Module) -> None:
+        super().__init__()
+        self.model = model
+
+    def forward(self, images: Tensor) -> tuple[Tensor, Tensor]:
+        preprocessor = self.model.data_preprocessor
+        inputs = images.permute(0, 3, 1, 2).float()
+        # MMPose's preprocessor gets BGR, and passes it on unless told to convert.
+        if not getattr(preprocessor, "_channel_conversion", True):
+            inputs = inputs.flip(1)
+        if hasattr(preprocessor, "mean"):
+            inputs = (inputs - preprocessor.mean) / preprocessor.std
+        if isinstance(self.model, DenseDetector):
+            return self.model(inputs, mode="predict")
+        return self.model.head.locate(self.model.extract_feat(inputs))
+
+
+class TorchRuntime:
+    """A live model in eval mode. One that does not export runs through its `test_step`."""
+
+    def __init__(self, model: nn.Module, spec: ModelSpec) -> None:
+        self.model, self.spec = model, spec
+
+    def __call__(self, batch: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        with _ONE_AT_A_TIME, torch.no_grad(), task_scope(self.spec.task):
+            images = torch.tensor(batch, device=self.model.data_preprocessor.device)
+            if is_exportable(self.model):
+                places, scores = Uint8Network(self.model)(images)
+            elif self.spec.task == "detection":
+                places, scores = self._stock_boxes(images)
+            else:
+                places, scores = self._stock_keypoints(images)
+        return places.float().cpu().numpy(), scores.float().cpu().numpy()
+
+    def _stock_boxes(self, images: Tensor) -> tuple[Tensor, Tensor]:
+        shape = tuple(images.shape[1:3])
+        meta = dict(img_shape=shape, ori_shape=shape, scale_factor=(1.0, 1.0))
+        found = self._test_step(images, [DetDataSample(metainfo=meta) for _ in images])
+        classes = len(self.spec.classes)
+        scores = [one.scores[:, None] * nn.functional.one_hot(one.labels, classes) for one in found]
+        return pad_sequence([one.bboxes for one in found], True), pad_sequence(scores, True)
+
+    def _stock_keypoints(self, images: Tensor) -> tuple[Tensor, Tensor]:
+        # MMPose maps points back to "the image", which here is the crop itself.
+        size = np.array(self.spec.input_size[::-1], np.float32)
+        meta = dict(input_size=size, input_scale=size, input_center=size / 2)
+        box = InstanceData(bboxes=np.array([[0, 0, *size]]), bbox_scores=np.ones(1))
+        samples = [PoseDataSample(metainfo=meta, gt_instances=box) for _ in images]
+        found = InstanceData.cat(self._test_step(images, samples))
+        return torch.as_tensor(found.keypoints), torch.as_tensor(found.keypoint_scores)
+
+    def _test_step(self, images: Tensor, samples: list) -> list[Any]:
+        bgr = list(images.permute(0, 3, 1, 2).flip(1))
+        results = self.model.test_step(dict(inputs=bgr, data_samples=samples))
+        return [result.pred_instances for result in results]

@@ -1,0 +1,109 @@
+"""A training run, from a config to best.pth."""
+
+import logging
+import time
+from dataclasses import replace
+from pathlib import Path
+
+import torch
+from mmengine import Config
+from mmengine.dist import barrier, is_main_process
+
+from mmspore.errors import UserError
+from mmspore.records import class_key
+
+from .checkpoints import Checkpoint, read_checkpoint
+from .config_tree import without_pretraining
+from .data_setup import apply_data, describe_model, image_digests, open_source
+from .runner import BEST, LAST, SafeRunner, SporeRunner
+
+log = logging.getLogger(__name__)
+
+
+def enable_amp(cfg: Config) -> None:
+    if not torch.cuda.is_available():
+        raise UserError("--amp needs a CUDA GPU, and none was found")
+    cfg.optim_wrapper.update(type="AmpOptimWrapper", loss_scale="dynamic")
+
+
+def guard_work_dir(cfg: Config, overwrite: bool) -> None:
+    earlier = sorted(Path(cfg.work_dir).glob("*.pth"))
+    if earlier and not cfg.get("resume") and not overwrite:
+        raise UserError(
+            f"{cfg.work_dir} already holds a run ({earlier[0].name}).\n"
+            "Choose another --work-dir, go on with --resume, or replace it with --overwrite."
+        )
+    barrier()
+
+
+def train_stock(cfg: Config, validate: bool) -> None:
+    """A config with MMLab's own datasets, loops and hooks."""
+    if not validate:
+        cfg.update(val_cfg=None, val_dataloader=None, val_evaluator=None)
+    with SafeRunner.open(cfg) as runner:
+        try:
+            runner.train()
+        except FileNotFoundError as error:
+            raise UserError(
+                f"{error.filename}: no such file. Name your labels with --data."
+            ) from error
+
+
+def train_on_fields(cfg: Config, validate: bool, deadline: float | None) -> None:
+    start = _starting_point(cfg)
+    reading_began = time.time()
+    source = open_source(cfg)
+    if deadline is not None:
+        # Drawing a simulated set happens once, and may take longer than a short run.
+        drawing = 0 if cfg.data.get("path") else time.time() - reading_began
+        cfg.train_cfg.deadline = deadline + drawing
+
+    classes = source.classes
+    if start and start.classes and {*map(class_key, classes)} <= {*map(class_key, start.classes)}:
+        classes = start.classes
+    spec = describe_model(cfg, source, classes, "train")
+    if start and start.spec and cfg.resume:
+        spec = start.spec
+    elif start and start.spec:
+        spec = replace(
+            spec,
+            germinated=spec.germinated
+            or (start.spec.germinated if classes is start.classes else None),
+            trained_on=f"{spec.trained_on}, starting from weights trained on {start.spec.trained_on}",
+        )
+    apply_data(cfg, source, spec, train="train", val="val" if validate else None)
+    if start:
+        cfg.model = without_pretraining(cfg.model)
+
+    with SporeRunner.open(cfg) as runner:
+        runner.spec, runner.start_from = spec, start
+        seen = {*image_digests(source.splits["train"]), *(start.training_images if start else ())}
+        runner.training_images = tuple(sorted(seen))
+        if not cfg.resume and is_main_process():
+            Path(cfg.work_dir, LAST).unlink(missing_ok=True)  # it would resume the replaced run
+        log.info("Training on %s", spec.trained_on)
+        runner.train()
+
+
+def _starting_point(cfg: Config) -> Checkpoint | None:
+    """What `resume` (True or a file) or else `load_from` names. Leaves `cfg.resume` a bool."""
+    resume, cfg.resume = cfg.get("resume"), False
+    last = Path(cfg.work_dir, LAST)
+    if resume is True and not last.exists():
+        if Path(cfg.work_dir, BEST).exists():
+            raise UserError(
+                f"{cfg.work_dir} has {BEST} but no {LAST}; start again with --overwrite"
+            )
+        log.info("%s holds nothing to resume, so the run starts from its beginning", cfg.work_dir)
+    elif resume:
+        checkpoint = read_checkpoint(last if resume is True else resume)
+        if checkpoint.resume is None:
+            raise UserError(f"{checkpoint.path} has no optimiser state; resume from {LAST}")
+        trained_on = checkpoint.config["data"]
+        if cfg.data.get("path") not in (None, trained_on.get("path")):
+            log.warning("This run began on %s", trained_on.get("path") or "simulated images")
+        elif trained_on.get("path"):
+            cfg.data = trained_on  # a forgotten --data must not turn the run to simulated images
+        cfg.resume, cfg.randomness = True, checkpoint.config["randomness"]
+        return checkpoint
+    return read_checkpoint(cfg.load_from) if cfg.get("load_from") else None

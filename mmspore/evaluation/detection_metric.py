@@ -1,0 +1,18 @@
+"""The metric of every detector config."""
+
+from mmspore.registry import METRICS
+
+from .detection_scores import DetectionScores, score_detections
+from .record_metric import RecordMetric
+
+
+@METRICS.register_module()
+class DetectionMetric(RecordMetric):
+    """Validation chooses the score threshold; a test keeps the checkpoint's."""
+
+    scores: DetectionScores
+
+    def compute_metrics(self, results: list) -> dict[str, float]:
+        threshold = self.spec.score_threshold if self.dataset_meta["phase"] == "test" else None
+        self.scores = score_detections(results, self.spec.germinated, threshold)
+        return self.scores.summary

@@ -1,0 +1,147 @@
+"""Every figure of a detector, from pairs of labelled and predicted fields."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from mmspore.assay.spores import measure_spores
+from mmspore.records import Field, Objects
+from mmspore.records.geometry import box_iou
+
+from .matching import THRESHOLDS, match_boxes, precision_curves
+
+# AP ranks every class of every box down to this score.
+LEAST_SCORE = 0.001
+Pairs = Sequence[tuple[Field, Objects]]
+
+
+@dataclass(frozen=True)
+class DetectionScores:
+    summary: dict[str, float]
+    # A row for each class that is labelled.
+    classes: pd.DataFrame
+    # Precision at RECALLS and IoU 0.5, by class.
+    curves: dict[str, np.ndarray]
+    # Rows are labelled classes and columns predicted ones; the last of each is background.
+    confusion: np.ndarray
+    # A row an image: labelled and predicted counts and rates.
+    images: pd.DataFrame
+
+
+def score_detections(
+    pairs: Pairs, germinated: Sequence[str] | None, threshold: float | None = None
+) -> DetectionScores:
+    """Without a `threshold`, the one with the best mean F1 is chosen."""
+    names = pairs[0][0].classes
+    labelled = np.bincount(
+        np.concatenate([field.objects.labels for field, _ in pairs]), minlength=len(names)
+    )
+    present = np.flatnonzero(labelled)
+    calls = {label: _calls(pairs, label) for label in present}
+    if threshold is None:
+        threshold = _best_threshold([(*calls[label], labelled[label]) for label in present])
+
+    curves, rows = {}, []
+    for label in present:
+        curve = _class_curves(pairs, label, labelled[label])
+        scores, overlaps = calls[label]
+        overlaps = overlaps[scores >= threshold]
+        hits = np.count_nonzero(overlaps)
+        curves[names[label]] = curve[0]
+        rows.append(
+            dict(
+                labelled=labelled[label],
+                precision=hits / max(len(overlaps), 1),
+                recall=hits / labelled[label],
+                F1=2 * hits / (len(overlaps) + labelled[label]),
+                IoU=overlaps.sum() / hits if hits else np.nan,
+                AP50=curve[0].mean(),
+                AP50_95=curve.mean(),
+            )
+        )
+    averaged = ["AP50", "AP50_95", "precision", "recall", "F1", "IoU"]
+    classes = pd.DataFrame(rows, index=list(curves), columns=["labelled", *averaged])
+    counted = [(field, found[found.scores >= threshold]) for field, found in pairs]
+    images = _count_images(counted, germinated)
+    summary = classes[averaged].mean().to_dict() | _count_errors(images)
+    summary["score_threshold"] = threshold
+    return DetectionScores(summary, classes, curves, _confusion(counted, len(names)), images)
+
+
+def _class_curves(pairs: Pairs, label: int, labelled: int) -> np.ndarray:
+    scores, hits = [], []
+    for field, found in pairs:
+        own = found.labels == label if found.class_scores is None else found.class_scores[:, label]
+        ranked = own >= LEAST_SCORE
+        truth = field.objects.boxes[field.objects.labels == label]
+        scores.append(own[ranked].astype(float))
+        hits.append(match_boxes(found.boxes[ranked], scores[-1], truth, THRESHOLDS.tolist()) >= 0)
+    return precision_curves(np.concatenate(scores), np.hstack(hits), labelled)
+
+
+def _calls(pairs: Pairs, label: int) -> tuple[np.ndarray, np.ndarray]:
+    """Score of each box whose best class is `label`, and IoU with its match (0 without one)."""
+    scores, overlaps = [], []
+    for field, found in pairs:
+        found = found[found.labels == label]
+        truth = field.objects.boxes[field.objects.labels == label]
+        (match,) = match_boxes(found.boxes, found.scores, truth)
+        overlap = np.zeros(len(found))
+        overlap[match >= 0] = box_iou(found.boxes[match >= 0], truth[match[match >= 0]])
+        scores.append(found.scores)
+        overlaps.append(overlap)
+    return np.concatenate(scores), np.concatenate(overlaps)
+
+
+def _best_threshold(calls: Sequence[tuple[np.ndarray, np.ndarray, int]]) -> float:
+    candidates = np.arange(1, 100) / 100
+    f1 = np.zeros(len(candidates))
+    for scores, overlaps, labelled in calls:
+        kept = scores >= candidates[:, None]
+        f1 += 2 * (kept & (overlaps > 0)).sum(axis=1) / (kept.sum(axis=1) + labelled)
+    # A small validation set gives a jagged curve, or a plateau whose middle is safest.
+    f1 = np.convolve(np.pad(f1, 3, mode="edge"), np.ones(7), mode="valid")
+    best = np.flatnonzero(f1 >= f1.max() - 1e-9)
+    return float(candidates[best[len(best) // 2]])
+
+
+def _confusion(counted: Pairs, classes: int) -> np.ndarray:
+    matrix = np.zeros((classes + 1, classes + 1), int)
+    for field, found in counted:
+        truth = field.objects
+        (match,) = match_boxes(found.boxes, found.scores, truth.boxes)
+        np.add.at(matrix, (np.append(truth.labels, classes)[match], found.labels), 1)
+        np.add.at(matrix, (np.delete(truth.labels, match[match >= 0]), classes), 1)
+    return matrix
+
+
+def _count_images(counted: Pairs, germinated: Sequence[str] | None) -> pd.DataFrame:
+    rows = []
+    for field, found in counted:
+        row: dict = dict(image=field.name)
+        # A detector alone gives no points, so the labels are counted without theirs too.
+        sides = dict(labelled=replace(field.objects, keypoints=None), predicted=found)
+        for side, objects in sides.items():
+            tally = measure_spores(replace(field, objects=objects), germinated).tally()
+            row[f"{side}_count"] = tally.spores
+            row[f"{side}_germinated"] = tally.germinated if germinated is not None else np.nan
+            row[f"{side}_rate"] = tally.rate
+        rows.append(row)
+    return pd.DataFrame(rows)
+
+
+def _count_errors(images: pd.DataFrame) -> dict[str, float]:
+    """The count error is a percentage of the labelled count; rate errors are in points."""
+    labelled = images.labelled_count.where(images.labelled_count > 0)
+    totals = images.drop(columns="image").sum(min_count=1).replace({0: np.nan})
+    pooled = {
+        side: 100 * images[f"{side}_germinated"].sum(min_count=1) / totals[f"{side}_count"]
+        for side in ("labelled", "predicted")
+    }
+    return dict(
+        count_error=100 * ((images.predicted_count - labelled).abs() / labelled).mean(),
+        rate_error=((images.predicted_rate - images.labelled_rate) ** 2).mean() ** 0.5,
+        pooled_rate_error=pooled["predicted"] - pooled["labelled"],
+    )
