@@ -1,0 +1,277 @@
+"""Where a run's fields come from: a model, by way of the store, or label files."""
+
+import glob
+import threading
+from abc import ABC, abstractmethod
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from mmspore.errors import UserError
+from mmspore.inference.measurer import Measurer
+from mmspore.inference.spec import ModelSpec
+from mmspore.io.folders import absolute
+from mmspore.io.images import find_images
+from mmspore.io.results import LABELS, OVERLAYS, PRIVATE, read_run
+from mmspore.io.sheets import read_sheet
+from mmspore.io.store import RecordStore, digest, image_stamp
+from mmspore.records import Field, class_key, germinated_classes
+
+from .models import ModelChoice
+
+Pixels = Callable[[], np.ndarray]
+
+
+def open_source(
+    inputs: Sequence[Path | str],
+    out: Path,
+    model: ModelChoice | None,
+    from_labels: bool,
+    germinated: Sequence[str] = (),
+) -> "Source":
+    """The predictions of `model`, or with `from_labels` the label files among the inputs."""
+    if model and from_labels:
+        raise UserError("give --model or --from-labels, not both")
+    if model:
+        return ModelSource(inputs, model, out, germinated)
+    if from_labels:
+        return LabelSource(inputs, germinated)
+    raise UserError(
+        "name a model with --model, or count label files with --from-labels. There is no default "
+        "model, because one for another species gives plausible wrong numbers."
+    )
+
+
+class ImageError(UserError):
+    """One image cannot be measured; the others still can."""
+
+
+class Source(ABC):
+    """Making one runs no model, so a sample sheet can be checked against `images` first."""
+
+    images: dict[str, Path]
+    # Images that have no label file. They are left out, but a sample sheet may list them.
+    unlabelled: dict[str, Path]
+    # Those of `images` whose labels are already known to be unreadable, with the cause.
+    unreadable: dict[str, str]
+
+    @property
+    @abstractmethod
+    def classes(self) -> tuple[str, ...]: ...
+
+    @property
+    @abstractmethod
+    def germinated(self) -> tuple[str, ...] | None:
+        """The classes that mean germinated, or None where that is not known."""
+
+    @property
+    @abstractmethod
+    def has_points(self) -> bool: ...
+
+    @abstractmethod
+    def describe(self) -> dict[str, Any]:
+        """Plain data for run.json and the report, under the key `model` or `labels`."""
+
+    @abstractmethod
+    def key(self, name: str) -> str:
+        """Changes whenever the image or its field does."""
+
+    @abstractmethod
+    def field(self, name: str, pixels: Pixels | None = None) -> Field:
+        """An image's field. `pixels` is called only if the image has yet to be measured."""
+
+    def read_sheet(self, path: Path) -> pd.DataFrame:
+        """The sample sheet, checked against the images. Unreadable ones may be absent from it."""
+        optional = {*self.unlabelled, *self.unreadable}
+        sheet = read_sheet(path, self.images | self.unlabelled, optional)
+        return sheet[sheet["image"].isin(self.images)].reset_index(drop=True)
+
+    def reads_from(self, folder: Path) -> bool:
+        """Whether label files in `folder` are among the inputs."""
+        return False
+
+
+class ModelSource(Source):
+    """Predictions. The networks are loaded only once something is missing from the store."""
+
+    def __init__(
+        self,
+        inputs: Sequence[Path | str],
+        model: ModelChoice,
+        out: Path,
+        germinated: Sequence[str] = (),
+    ) -> None:
+        self.images = find_images(inputs, exclude=[out / OVERLAYS])
+        self.unlabelled, self.unreadable = {}, {}
+        self._model, self._named = model, germinated
+        self._store = RecordStore(out / PRIVATE / "records" / digest(model.key))
+        self._keys: dict[str, str] = {}
+        self._measurer: Measurer | None = None
+        self._loading = threading.Lock()
+
+    @cached_property
+    def _description(self) -> dict[str, Any]:
+        if (stored := self._store.load_model()) is None:
+            measurer = self._load()
+            stored = {
+                "detector": measurer.detector.to_dict(),
+                "keypoints": measurer.keypoints and measurer.keypoints.to_dict(),
+                "scale": measurer.scale,
+                "score_threshold": measurer.score_threshold,
+            }
+            self._store.save_model(stored)
+        return stored
+
+    @cached_property
+    def detector(self) -> ModelSpec:
+        return ModelSpec.from_dict(self._description["detector"], "the stored model")
+
+    @property
+    def classes(self) -> tuple[str, ...]:
+        return self.detector.classes
+
+    @property
+    def germinated(self) -> tuple[str, ...] | None:
+        named = germinated_classes(self.classes, self._named) if self._named else None
+        # One class cannot tell germinated spores from others, whatever it is called.
+        return (named or self.detector.germinated) if len(self.classes) > 1 else None
+
+    @property
+    def has_points(self) -> bool:
+        return self._description["keypoints"] is not None
+
+    def describe(self) -> dict[str, Any]:
+        model = {"key": self._model.key, "settings": self._model.settings, **self._description}
+        return {"model": model}
+
+    def key(self, name: str) -> str:
+        if name not in self._keys:
+            # Only the germinated classes are given points.
+            with_points = self.germinated if self.has_points else None
+            self._keys[name] = digest(self._model.key, with_points, image_stamp(self.images[name]))
+        return self._keys[name]
+
+    def field(self, name: str, pixels: Pixels | None = None) -> Field:
+        path, record = self.images[name], self._store.load(self.key(name))
+        if record is None:
+            if pixels is None:
+                raise UserError(f"{path}: its measurements were removed during the run")
+            image = pixels()
+            record = image.shape[1], image.shape[0], self._load()(image, self.germinated)
+            self._store.save(self.key(name), *record)
+        width, height, objects = record
+        return Field(name, path, width, height, self.classes, objects, "predicted")
+
+    def _load(self) -> Measurer:
+        with self._loading:
+            if self._measurer is None:
+                self._measurer = self._model.load()
+            return self._measurer
+
+
+class LabelSource(Source):
+    """Label files in any format. A result folder, or its labels/, keeps the images' names."""
+
+    def __init__(
+        self,
+        inputs: Sequence[Path | str],
+        germinated: Sequence[str] = (),
+        image_folders: Sequence[Path] = (),
+    ) -> None:
+        self._named = germinated
+        self._paths = [path for given in inputs for path in _expand(given)]
+        self._germinated_before: list[str] = []
+        self.fields: dict[str, Field] = {}
+        self.unlabelled, self.unreadable = {}, {}
+        self.images = {}
+        for path in self._paths:
+            several = len(self._paths) > 1 and path.is_dir()
+            self._read(path, image_folders, f"{path.name}/" if several else "")
+        self.images = dict(sorted(self.images.items()))
+
+    def _read(self, path: Path, image_folders: Sequence[Path], prefix: str) -> None:
+        from mmspore.io.labels import read_labels  # A run with a model needs none of its readers.
+
+        labelled = read_labels(path, images=image_folders)
+        for field in labelled.fields:
+            if (name := prefix + field.name) in self.fields:
+                raise UserError(f"{path}: a second set of labels for {name}")
+            self.fields[name], self.images[name] = replace(field, name=name), field.path
+        earlier = read_run(path.parent if path.name == LABELS else path)
+        self._germinated_before += earlier.get("germinated") or ()
+        # The earlier run's sample sheet also lists the images that have no label file now.
+        others = {name: Path(image) for name, image in earlier.get("inputs", {}).items()}
+        others = others or {_name_below(i, labelled.root): i for i in labelled.unlabelled}
+        others = {prefix + n: image for n, image in others.items() if prefix + n not in self.fields}
+        for file, cause in labelled.skipped.items():
+            namesakes = [n for n, image in others.items() if file.stem in (image.stem, image.name)]
+            name = (
+                namesakes[0] if len(namesakes) == 1 else prefix + _name_below(file, labelled.root)
+            )
+            if name not in self.fields:
+                self.images[name], self.unreadable[name] = others.pop(name, file), cause
+        self.unlabelled |= others
+
+    @cached_property
+    def classes(self) -> tuple[str, ...]:
+        names = (name for field in self.fields.values() for name in field.classes)
+        return tuple({class_key(name): name for name in names}.values())
+
+    @cached_property
+    def germinated(self) -> tuple[str, ...] | None:
+        named = self._named or [name for name in self._germinated_before if name in self.classes]
+        return germinated_classes(self.classes, named)
+
+    @cached_property
+    def has_points(self) -> bool:
+        return any(field.objects.keypoints is not None for field in self.fields.values())
+
+    def describe(self) -> dict[str, Any]:
+        origins = Counter(field.origin for field in self.fields.values())
+        labels = {
+            "files": len(self.fields),
+            "reviewed": origins["labelled"],
+            "unreviewed": origins["predicted"],
+            "simulated": origins["simulated"],
+        }
+        return {"labels": labels}
+
+    def key(self, name: str) -> str:
+        field = self.field(name)
+        shapes = [
+            b"".join(item.tobytes() for item in values if item is not None)
+            if values.dtype == object
+            else values.tobytes()
+            for values in field.objects.arrays().values()
+        ]
+        return digest(image_stamp(field.path), field.classes, field.origin, *shapes)
+
+    def field(self, name: str, pixels: Pixels | None = None) -> Field:
+        if name in self.unreadable:
+            raise ImageError(self.unreadable[name])
+        field = self.fields[name]
+        if self.has_points and field.objects.keypoints is None:  # One input of several had none.
+            missing = np.full((len(field.objects), 4, 2), np.nan)
+            return replace(field, objects=replace(field.objects, keypoints=missing))
+        return field
+
+    def reads_from(self, folder: Path) -> bool:
+        folder = folder.resolve()
+        paths = [path.resolve() for path in self._paths]
+        return any(path == folder.parent or path.is_relative_to(folder) for path in paths)
+
+
+def _expand(given: Path | str) -> list[Path]:
+    """Windows shells pass patterns on as they were typed."""
+    matches = [] if Path(given).exists() else glob.glob(str(given), recursive=True)  # noqa: PTH207
+    return [absolute(match) for match in sorted(matches) or [str(given)]]
+
+
+def _name_below(image: Path, root: Path) -> str:
+    return image.relative_to(root).as_posix() if image.is_relative_to(root) else image.name

@@ -1,0 +1,146 @@
+"""A folder of results: which files are ours, which are current, and replacing them together."""
+
+import json
+import logging
+import shutil
+import threading
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+from mmspore.errors import UserError
+
+from .files import file_digest, write_bytes
+
+log = logging.getLogger(__name__)
+
+FORMAT_VERSION = 1
+PRIVATE, LABELS, OVERLAYS, RUN_FILE = ".mmspore", "labels", "overlays", "run.json"
+
+
+def read_run(folder: Path) -> dict[str, Any]:
+    """The run.json that we left in `folder`; empty if there is none."""
+    try:
+        run = json.loads((folder / RUN_FILE).read_bytes())
+        return run if "mmspore" in run["versions"] else {}
+    except (OSError, ValueError, KeyError, TypeError):
+        return {}
+
+
+class ResultFolder:
+    """Files are named by their path below the folder, with forward slashes.
+
+    A ledger holds, for each file written, a key of what it was made from and a hash of its
+    content. So a later run can skip what is current, clear what is stale, and spare what a person
+    has edited or put there.
+    """
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.private = path / PRIVATE
+        self._ledger_path = self.private / "written.jsonl"
+        self._ledger: dict[str, tuple[str, str]] = {}
+        self._kept: set[str] = set()
+        self._lock = threading.Lock()
+        with suppress(OSError):
+            for line in self._ledger_path.read_bytes().splitlines():
+                with suppress(ValueError):  # A kill can leave half a line.
+                    name, key, content = json.loads(line)
+                    if (path / name).resolve().is_relative_to(path.resolve()):
+                        self._ledger[name] = key, content
+
+    def create(self) -> None:
+        """Make the folder, marked as ours so that its pictures are never read as input."""
+        self._save_ledger()
+
+    def keep(self, name: str, key: str) -> bool:
+        """Keep an earlier file if it was made from `key`, and say whether there is one."""
+        current = name in self._ledger and self._ledger[name][0] == key
+        if current:
+            self._kept.add(name)
+        return current and (self.path / name).is_file()
+
+    def spare(self, name: str) -> None:
+        """Leave a file, or all those of a top-level folder, as they are."""
+        self._kept.add(name)
+
+    def is_edited(self, name: str) -> bool:
+        """Whether the file exists, and is not as we wrote it."""
+        path = self.path / name
+        return path.is_file() and _hash(path) != self._ledger.get(name, ("", ""))[1]
+
+    def record(self, name: str, key: str = "") -> None:
+        """Note a file that has just been written."""
+        entry = key, _hash(self.path / name)
+        with self._lock, _reporting(self._ledger_path), self._ledger_path.open("ab") as file:
+            file.write(_line(name, entry))
+            self._ledger[name] = entry
+            self._kept.add(name)
+
+    @contextmanager
+    def replacing(self) -> Iterator[Path]:
+        """A folder to write results in. They replace the earlier ones together, or not at all."""
+        staging = self.private / "staging"
+        shutil.rmtree(staging, ignore_errors=True)
+        try:
+            yield staging / "new"
+            self._publish(staging / "new", staging / "old")
+        finally:
+            shutil.rmtree(staging, ignore_errors=True)
+
+    def _publish(self, new: Path, old: Path) -> None:
+        names = [path.relative_to(new).as_posix() for path in new.rglob("*") if path.is_file()]
+        # run.json leaves first and arrives last, so it never vouches for a mixture.
+        names.sort(key=lambda name: name == RUN_FILE)
+        unused = sorted(self._ledger.keys() - self._kept - set(names))
+        stale = [name for name in unused if name.partition("/")[0] not in self._kept]
+        edited = {name for name in stale if self.is_edited(name)}
+        with ExitStack() as undo:
+            for name in [*reversed(names), *stale]:
+                if name not in edited and (self.path / name).is_file():
+                    with _reporting(self.path / name):
+                        _move(self.path / name, old / name, undo)
+            for name in names:
+                with _reporting(self.path / name):
+                    _move(new / name, self.path / name, undo)
+            undo.pop_all()
+        for name in names:
+            self.record(name)
+        for name in stale:
+            del self._ledger[name]
+            for parent in Path(name).parents[:-1]:
+                with suppress(OSError):  # Only empty folders go.
+                    (self.path / parent).rmdir()
+        self._save_ledger()
+        for name in sorted(edited):
+            log.warning("%s was edited, so it stays; it is not part of this run", self.path / name)
+
+    def _save_ledger(self) -> None:
+        write_bytes(self._ledger_path, b"".join(_line(*item) for item in self._ledger.items()))
+
+
+def _line(name: str, entry: tuple[str, str]) -> bytes:
+    return json.dumps([name, *entry]).encode() + b"\n"
+
+
+def _hash(path: Path) -> str:
+    with _reporting(path):
+        return file_digest(path)
+
+
+def _move(source: Path, target: Path, undo: ExitStack) -> None:
+    target.parent.mkdir(parents=True, exist_ok=True)
+    source.replace(target)
+    undo.callback(target.replace, source)
+
+
+@contextmanager
+def _reporting(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise UserError(
+            f"{path}: cannot write it ({error.strerror or error}). If another program has it open,"
+            " close it and run again; the measurements are saved."
+        ) from error

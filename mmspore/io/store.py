@@ -1,0 +1,78 @@
+"""Each image's raw predictions, kept so that no image is measured twice."""
+
+import hashlib
+import json
+from pathlib import Path
+from typing import Any
+from zipfile import BadZipFile
+
+import numpy as np
+
+from mmspore.errors import UserError
+from mmspore.records import Objects
+
+from .files import atomic_path, write_json
+
+FORMAT_VERSION = 1
+
+
+def digest(*parts: object) -> str:
+    """A short key for bytes, and for plain data by its repr."""
+    pieces = (part if isinstance(part, bytes) else repr(part).encode() for part in parts)
+    return hashlib.sha256(b"\0".join(pieces)).hexdigest()[:32]
+
+
+def image_stamp(path: Path) -> str:
+    """A key that changes when the image does, without the cost of reading all of it.
+
+    Uncompressed images share one size, and unpacked ones one time; the sample tells those apart.
+    """
+    try:
+        status = path.stat()
+        with path.open("rb") as file:
+            file.seek(status.st_size // 2)
+            return digest(status.st_size, status.st_mtime_ns, file.read(16384))
+    except OSError as error:
+        return digest(error.strerror)  # Reading the image will report this.
+
+
+class RecordStore:
+    """What one model, with one set of inference settings, found: a file for each image key."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+
+    def load_model(self) -> dict[str, Any] | None:
+        """The model's description, if it has been saved."""
+        path = self._folder / "model.json"
+        try:
+            stored = json.loads(path.read_bytes())
+            _check_version(stored["format_version"], path)
+            return stored["model"]
+        except (OSError, ValueError, KeyError):
+            return None
+
+    def save_model(self, model: dict[str, Any]) -> None:
+        write_json(self._folder / "model.json", {"format_version": FORMAT_VERSION, "model": model})
+
+    def load(self, key: str) -> tuple[int, int, Objects] | None:
+        """Width, height and objects; None if absent or damaged, so that it is measured again."""
+        path = self._folder / f"{key}.npz"
+        try:
+            with path.open("rb") as file:
+                arrays = dict(np.load(file, allow_pickle=False))
+            version, width, height = arrays.pop("header").tolist()
+        except (OSError, ValueError, KeyError, EOFError, BadZipFile):
+            return None
+        _check_version(version, path)
+        return width, height, Objects(**arrays)
+
+    def save(self, key: str, width: int, height: int, objects: Objects) -> None:
+        arrays: dict[str, Any] = {"header": [FORMAT_VERSION, width, height], **objects.arrays()}
+        with atomic_path(self._folder / f"{key}.npz") as partial:
+            np.savez(partial, **arrays)
+
+
+def _check_version(version: int, path: Path) -> None:
+    if version > FORMAT_VERSION:
+        raise UserError(f"{path}: made by a newer mmspore; upgrade, or choose another --out")
