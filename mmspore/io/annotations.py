@@ -46,7 +46,7 @@ class Annotation:
     image: Path
     shapes: list[Shape]
     # The width and height that the file records, if it does.
-    size: tuple[float, float] | None = None
+    size: tuple[int, int] | None = None
     # Coordinates are fractions of the image's width and height.
     relative: bool = False
     classes: tuple[str, ...] = ()
@@ -82,6 +82,12 @@ class Reading:
 def point_index(name: str) -> int | None:
     """Where a point belongs among the four, however its name is typed."""
     return _POINT_INDEX.get(class_key(name))
+
+
+def recorded_size(width: Any, height: Any) -> tuple[int, int] | None:
+    """None where a tool has left the size blank or 0."""
+    size = round(float(width or 0)), round(float(height or 0))
+    return size if min(size) > 0 else None
 
 
 def no_points() -> np.ndarray:

@@ -13,7 +13,7 @@ from mmspore.errors import UserError
 from mmspore.records import KEYPOINT_NAMES, Field
 from mmspore.records.geometry import box_areas, box_sizes
 
-from .annotations import Annotation, Reading, Shape, no_points, point_index
+from .annotations import Annotation, Reading, Shape, no_points, point_index, recorded_size
 from .files import write_json
 from .layout import Layout, split_named
 
@@ -60,13 +60,12 @@ def read_coco(source: Path, content: dict[str, Any], layout: Layout, into: Readi
             for entry in entries
             if not entry.get("iscrowd")
         ]
-        size = image.get("width"), image.get("height")
         into.annotations.append(
             Annotation(
                 source,
                 path,
                 shapes,
-                size=(float(size[0]), float(size[1])) if all(size) else None,
+                size=recorded_size(image.get("width"), image.get("height")),
                 classes=classes,
                 split=split,
             )

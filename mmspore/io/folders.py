@@ -7,10 +7,12 @@ from pathlib import Path
 
 from mmspore.errors import UserError
 
+from .results import OVERLAYS, PRIVATE, RUN_FILE
+
 MAX_DEPTH = 32
 _SYSTEM_FOLDERS = {"__macosx", "$recycle.bin", "system volume information", "@eadir", "__pycache__"}
 # The folders of pictures that measuring writes beside its run.json.
-_RESULT_PICTURES = {"overlays", "plots", "heatmaps"}
+_RESULT_PICTURES = {OVERLAYS, "plots", "heatmaps"}
 
 
 def absolute(path: Path | str) -> Path:
@@ -19,10 +21,8 @@ def absolute(path: Path | str) -> Path:
 
 
 def is_result_folder(folder: Path) -> bool:
-    # A run that was stopped has no run.json yet.
-    return (folder / "run.json").is_file() or all(
-        (folder / name).is_dir() for name in ("overlays", "labels")
-    )
+    # A run that was stopped has no run.json yet, and a copy may lack the hidden folder.
+    return (folder / PRIVATE).is_dir() or (folder / RUN_FILE).is_file()
 
 
 def is_passed_over(path: Path) -> bool:

@@ -68,7 +68,10 @@ def write_image(path: Path, rgb: np.ndarray) -> None:
     """Write (H, W, 3) uint8 RGB in the format that the suffix names."""
     if not is_image(path):
         raise UserError(f"{path}: an image's name must end in {', '.join(IMAGE_SUFFIXES)}")
-    done, content = cv2.imencode(path.suffix, cv2.cvtColor(rgb, cv2.COLOR_RGB2BGR))
+    # Full colour resolution, because germ tubes are only a pixel or two wide.
+    full_colour = [cv2.IMWRITE_JPEG_SAMPLING_FACTOR, cv2.IMWRITE_JPEG_SAMPLING_FACTOR_444]
+    options = full_colour if path.suffix.lower() in (".jpg", ".jpeg") else []
+    done, content = cv2.imencode(path.suffix, cv2.cvtColor(rgb, cv2.COLOR_RGB2BGR), options)
     if not done:
         raise UserError(f"{path}: this format cannot hold {rgb.shape[1]}×{rgb.shape[0]} pixels")
     write_bytes(path, content.tobytes())

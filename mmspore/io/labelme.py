@@ -15,10 +15,18 @@ import numpy as np
 from mmspore.errors import UserError
 from mmspore.records import KEYPOINT_NAMES, Field, Origin, germinated_classes
 
-from .annotations import Annotation, Reading, Shape, no_points, point_index, read_label_json
+from .annotations import (
+    Annotation,
+    Reading,
+    Shape,
+    no_points,
+    point_index,
+    read_label_json,
+    recorded_size,
+)
 from .files import write_json
 from .folders import absolute
-from .layout import Layout
+from .layout import Layout, recorded_path
 
 # Labelme keeps top-level keys that it does not know when it saves a file.
 _OUR_KEY = "mmspore"
@@ -31,17 +39,26 @@ def is_labelme(content: Any) -> bool:
     return isinstance(content, dict) and "shapes" in content
 
 
-def read_labelme(source: Path, content: dict[str, Any], layout: Layout, into: Reading) -> None:
+def read_labelme(
+    source: Path, content: dict[str, Any], layout: Layout, into: Reading, need_image: bool
+) -> None:
     ours = content.get(_OUR_KEY) or {}
     size = content.get("imageWidth"), content.get("imageHeight")
-    image = layout.image_for(source, content.get("imagePath") or "", source.stem)
+    recorded = content.get("imagePath") or ""
+    try:
+        image = layout.image_for(source, recorded, source.stem)
+    except UserError as error:
+        if need_image or not (recorded and all(size)):
+            raise
+        into.faults.append(str(error))
+        image = absolute(source.parent / recorded_path(recorded))
     faults: list[str] = []
     into.annotations.append(
         Annotation(
             source,
             image,
             _read_shapes(content["shapes"] or [], faults),
-            size=(float(size[0] or 0), float(size[1] or 0)) if all(size) else None,
+            size=recorded_size(*size),
             classes=tuple(map(str, ours.get("classes", ()))),
             name=ours.get("name"),
             origin=_origin(content),

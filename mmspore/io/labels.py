@@ -43,12 +43,15 @@ class LabelledSet:
     skipped: dict[Path, str] = dataclasses.field(default_factory=dict)
 
 
-def read_labels(path: Path | str, *, images: Sequence[Path] = ()) -> LabelledSet:
+def read_labels(
+    path: Path | str, *, images: Sequence[Path] = (), need_images: bool = True
+) -> LabelledSet:
     """Read a folder or file in Labelme, COCO, YOLO or VOC form, and log what is wrong with it.
 
-    `images` are further folders in which to look for the pictures.
+    `images` are further folders in which to look for the pictures. Without `need_images`, a
+    Labelme file whose image is gone still gives a field, of the size that it records.
     """
-    labelled = scan_labels(path, images=images)
+    labelled = scan_labels(path, images=images, need_images=need_images)
     for fault in labelled.faults[:_FAULTS_LOGGED]:
         logger.warning(fault)
     if (more := len(labelled.faults) - _FAULTS_LOGGED) > 0:
@@ -58,16 +61,19 @@ def read_labels(path: Path | str, *, images: Sequence[Path] = ()) -> LabelledSet
     return labelled
 
 
-def scan_labels(path: Path | str, *, images: Sequence[Path] = ()) -> LabelledSet:
+def scan_labels(
+    path: Path | str, *, images: Sequence[Path] = (), need_images: bool = True
+) -> LabelledSet:
     """`read_labels` without the log."""
     image_folders = [absolute(folder) for folder in images]
     layout = Layout(absolute(path), image_folders)
-    label_format, reading = _read_best_format(layout)
+    label_format, reading = _read_best_format(layout, need_images)
     annotations = _one_for_each_image(reading)
     sizes = {}
     for each in annotations:
         with reading.skipping_if_bad(each.image):
-            sizes[each.image] = image_size(each.image)
+            is_gone = not (need_images or each.image.exists())
+            sizes[each.image] = each.size if is_gone and each.size else image_size(each.image)
     annotations = [each for each in annotations if each.image in sizes]
     if not annotations:
         no_labels = f"{path}: no Labelme, COCO, YOLO or Pascal VOC labels found"
@@ -105,7 +111,7 @@ def scan_labels(path: Path | str, *, images: Sequence[Path] = ()) -> LabelledSet
     )
 
 
-def _read_best_format(layout: Layout) -> tuple[str, Reading]:
+def _read_best_format(layout: Layout, need_images: bool) -> tuple[str, Reading]:
     """Of several formats in one folder, the richest, unless it covers few of the images."""
     readings = {"labelme": Reading(), "coco": Reading()}
     if layout.path.is_dir() or layout.path.suffix.lower() not in (".yaml", ".yml"):
@@ -114,7 +120,7 @@ def _read_best_format(layout: Layout) -> tuple[str, Reading]:
             with readings["labelme"].skipping_if_bad(source):
                 content = read_label_json(source)
                 if is_labelme(content):
-                    read_labelme(source, content, layout, readings["labelme"])
+                    read_labelme(source, content, layout, readings["labelme"], need_images)
             if content is None:
                 # It is too broken to tell which of the two it was.
                 readings["coco"].skipped |= {source: readings["labelme"].skipped.get(source, "")}

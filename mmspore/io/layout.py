@@ -10,6 +10,7 @@ from mmspore.errors import UserError
 
 from .folders import absolute, is_passed_over, is_result_folder, walk_files
 from .images import is_image
+from .results import LABELS
 
 SPLITS = ("train", "val", "test")
 _SPLIT_NAME = re.compile(r"(train|val|test)(?:ing|id|idation|val)?(?:[_ -]?(?:set|\d{4}))?")
@@ -59,7 +60,8 @@ class Layout:
         else:
             # What an earlier run predicted counts only where there are no other labels.
             self.files = [file for file in files if not is_image(file)]
-            results = {f.parent for f in self.files if f.name == "run.json"} - {self.root}
+            folders = {folder for file in self.files for folder in file.parents}
+            results = {f for f in folders if f.name == LABELS and is_result_folder(f.parent)}
             own = [file for file in self.files if results.isdisjoint(file.parents)]
             if any(self._by_name.get(file.stem.casefold()) for file in own):
                 self.files = own

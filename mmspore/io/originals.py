@@ -85,6 +85,9 @@ def _first_identical(paths: Sequence[Path]) -> list[Path]:
     alike: dict[tuple[int, int], list[Path]] = defaultdict(list)
     firsts = []
     for path in paths:
+        if not path.exists():
+            firsts.append(path)
+            continue
         size = path.stat().st_size
         with path.open("rb") as file:
             file.seek(size // 2)

@@ -17,7 +17,7 @@ from .layout import SPLITS, place_of, split_named
 from .originals import group_copies, join_groups, leaked_fields, original_of
 from .saved_split import SAVED_SPLIT_NAME, SavedSplit
 
-__all__ = ["original_of", "split_fields"]
+__all__ = ["hold_out_val", "original_of", "split_fields"]
 
 logger = logging.getLogger(__name__)
 _HELD_OUT_SHARE = 0.1
@@ -82,6 +82,14 @@ def split_fields(
     leaked = leaked_fields(splits)
     splits = {s: tuple(f for f in fields if f not in leaked) for s, fields in splits.items()}
     return {split: fields for split, fields in splits.items() if fields}
+
+
+def hold_out_val(
+    fields: Sequence[Field], group_by: str | None = None, sheet: Path | None = None
+) -> dict[str, tuple[Field, ...]]:
+    """Training fields as train and val, 9:1."""
+    chosen = _assign(fields, {}, ("val",), SavedSplit(0, group_by, str(sheet) if sheet else None))
+    return {s: tuple(f for f in fields if chosen[f.name] == s) for s in ("train", "val")}
 
 
 def _assign(

@@ -12,7 +12,14 @@ import defusedxml.ElementTree
 from mmspore.errors import UserError
 from mmspore.records import Field
 
-from .annotations import Annotation, Reading, Shape, read_label_bytes, read_label_lines
+from .annotations import (
+    Annotation,
+    Reading,
+    Shape,
+    read_label_bytes,
+    read_label_lines,
+    recorded_size,
+)
 from .files import write_bytes
 from .layout import Layout, recorded_path
 
@@ -37,7 +44,6 @@ def read_voc(layout: Layout) -> Reading:
             recorded = recorded_path(root.findtext("filename") or "")
             own_name = recorded.name if recorded.stem == source.stem else source.stem
             image = layout.image_for(source, own_name, recorded.name)
-            size = [_number(root.findtext(f"size/{side}") or "0") for side in ("width", "height")]
             folder = next((p for p in source.parents if p.name == "Annotations"), source.parent)
             if folder not in lists:
                 lists[folder] = _read_lists(folder.parent / "ImageSets", reading.faults)
@@ -46,7 +52,7 @@ def read_voc(layout: Layout) -> Reading:
                     source,
                     image,
                     [_read_shape(element) for element in root.findall("object")],
-                    size=(size[0], size[1]) if all(size) else None,
+                    size=recorded_size(root.findtext("size/width"), root.findtext("size/height")),
                     split=lists[folder].get(source.relative_to(folder).with_suffix("").as_posix()),
                 )
             )
