@@ -17,7 +17,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         nargs="+",
         default=[],
         metavar="IMG",
-        help="empty fields, or folders of them (default: labelled images, with their spores erased)",
+        help="empty fields, or folders of them (default: the sources, with their spores erased)",
     )
     add("--originals", type=int, metavar="N", help="blend from only N of the training originals")
     add(
