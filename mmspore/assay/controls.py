@@ -8,6 +8,10 @@ from mmspore.errors import UserError
 from mmspore.io.design import names_control
 from mmspore.io.tables import first_few, folded
 
+# Results are flagged below this percentage in the control, or this many spores in a replicate.
+WEAK_CONTROL = 70
+FEW_SPORES = 100
+
 
 def is_control(rows: pd.DataFrame) -> pd.Series:
     """Rows at dose 0 or, in a design without doses, rows whose compound names a control."""

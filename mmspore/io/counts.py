@@ -8,17 +8,14 @@ import pandas as pd
 
 from mmspore.errors import UserError
 
-from .design import DESIGN_COLUMNS, TREATMENT_COLUMNS, read_design
-from .tables import Table, first_few, folded, read_table
+from .design import DESIGN_COLUMNS, NOT_GROUPING, TREATMENT_COLUMNS, read_design
+from .tables import Table, find_columns, first_few, folded, read_table
 
 log = logging.getLogger(__name__)
 
 COUNT_COLUMNS = {"total": ("spores", "total_spores"), "germinated": ("responded",)}
 # Rows that have one of these are fields, which never count as replicates.
 _FIELD_COLUMNS = {"image": (), "field": ()}
-# These describe a row's result, and never split an experiment into groups.
-_REMARKS = {"note", "notes", "comment", "comments", "remarks", "status", "flags"}
-_DERIVED = {"total", "germinated", "ungerminated", "rate", "percent", "degree"}
 
 
 def read_counts(
@@ -30,11 +27,16 @@ def read_counts(
     that would merge different samples must be named in `by` (kept apart) or `pool` (merged).
     """
     measured = {"response": ()} if response is None else {}
-    table = read_table(path, "dose", DESIGN_COLUMNS | COUNT_COLUMNS | _FIELD_COLUMNS | measured)
+    table = read_table(
+        path, ["dose", "time"], {**DESIGN_COLUMNS, **COUNT_COLUMNS, **_FIELD_COLUMNS, **measured}
+    )
     if folded(table.cells.iloc[-1, 0]).rstrip(":") in ("total", "sum"):
         log.info("%s: row %d holds totals, and is left out.", path, table.cells.index[-1])
         table = Table(path, table.cells.iloc[:-1], table.units, table.separator)
-    by, pool = _columns(table, by), _columns(table, pool)
+    by, pool = (
+        find_columns(table.cells, table.path, by),
+        find_columns(table.cells, table.path, pool),
+    )
     if response is None and {"total", "germinated"} <= set(table.cells):
         measures = ["total", "germinated"]
         rows = check_counts(table, read_design(table, measures))
@@ -44,14 +46,14 @@ def read_counts(
             "Name another column of measurements with --response."
         )
     else:
-        measures = _columns(table, [response or "response"])
+        measures = find_columns(table.cells, table.path, [response or "response"])
         rows = _without_blanks(table, read_design(table, measures), measures)
 
     keys = [
         column for column in dict.fromkeys([*by, *TREATMENT_COLUMNS, "replicate"]) if column in rows
     ]
     rows_are_replicates = not {"replicate", *_FIELD_COLUMNS} & set(rows)
-    for column in rows.columns.difference([*keys, *measures, *pool, *_FIELD_COLUMNS]):
+    for column in rows.columns.difference([*keys, *measures, *pool]):
         _check_not_merged(table, rows, keys, column, rows_are_replicates)
     if not rows_are_replicates:
         groups = rows.groupby(keys, sort=False)[measures]
@@ -64,7 +66,7 @@ def read_counts(
 
 def check_counts(table: Table, rows: pd.DataFrame) -> pd.DataFrame:
     """The rows that were counted, once `total` and `germinated` are known to be possible."""
-    columns = _columns(table, ["total", "germinated"])
+    columns = find_columns(table.cells, table.path, ["total", "germinated"])
     counts = rows[columns]
     half_filled = counts.isna().any(axis=1) & (counts > 0).any(axis=1)
     table.check(half_filled, "only one of total and germinated is given. A blank is never 0.")
@@ -83,20 +85,10 @@ def _without_blanks(table: Table, rows: pd.DataFrame, columns: list[str]) -> pd.
     return rows[~blank]
 
 
-def _columns(table: Table, names: Sequence[str]) -> list[str]:
-    headings = {folded(heading): heading for heading in table.cells}
-    for name in names:
-        if folded(name) not in headings:
-            raise UserError(
-                f"{table.path}: no values under '{name}'. It has {first_few(table.cells, 20)}."
-            )
-    return [headings[folded(name)] for name in names]
-
-
 def _check_not_merged(
     table: Table, rows: pd.DataFrame, keys: list[str], column: str, rows_are_replicates: bool
 ) -> None:
-    if folded(column) in _REMARKS | _DERIVED:
+    if folded(column) in NOT_GROUPING:
         return
     values = rows[column].map(folded)
     # Replicates differ in many ways. Only a column whose values recur along the doses groups them.

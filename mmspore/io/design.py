@@ -23,6 +23,11 @@ DESIGN_COLUMNS = {
 # Rows that agree in these belong to one treatment. `control_name` keeps apart the controls
 # whose dose was written as a word.
 TREATMENT_COLUMNS = ("isolate", "compound", "time", "dose", "unit", "control_name")
+# These name a field or describe its result, and never split an experiment into groups.
+NOT_GROUPING = {
+    *("image", "field", "note", "notes", "comment", "comments", "remarks", "status", "flags"),
+    *("total", "germinated", "ungerminated", "rate", "percent", "degree"),
+}
 
 _CONTROL_WORDS = {
     *("control", "ctrl", "ck", "untreated", "none", "mock", "vehicle", "solvent", "对照"),

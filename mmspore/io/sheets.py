@@ -30,7 +30,7 @@ def read_sheet(
     Images named in `optional` need no row, and are left out if they have none.
     """
     known = {**_IMAGE, **DESIGN_COLUMNS, "um_per_px": ("um_per_pixel",), "accession": ()}
-    table = read_table(path, "image", known)
+    table = read_table(path, ["image"], known)
     sheet = read_design(table, ["um_per_px"])
     if "um_per_px" in sheet:
         table.check(sheet["um_per_px"] <= 0, "um_per_px must be above 0.")
@@ -42,7 +42,7 @@ def read_sheet(
 
 def read_hand_counts(path: Path, images: Mapping[str, Path]) -> pd.DataFrame:
     """`image, spores, germinated`, and `degree` if given, for the images that were scored."""
-    table = read_table(path, "image", {**_IMAGE, **COUNT_COLUMNS, "degree": ()})
+    table = read_table(path, ["image"], {**_IMAGE, **COUNT_COLUMNS, "degree": ()})
     columns = ["total", "germinated", "degree"]
     table = Table(path, table.cells.filter(["image", *columns]), table.units, table.separator)
     counts = check_counts(table, read_design(table, columns))

@@ -8,7 +8,7 @@ import re
 import unicodedata
 import warnings
 import zipfile
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NoReturn
@@ -63,6 +63,15 @@ def folded(text: str) -> str:
     return unicodedata.normalize("NFKC", text).casefold().strip()
 
 
+def find_columns(frame: pd.DataFrame, path: Path, names: Sequence[str]) -> list[str]:
+    """The headings that `names` stand for, in whatever case they were typed."""
+    headings = {folded(heading): heading for heading in frame}
+    for name in names:
+        if folded(name) not in headings:
+            raise UserError(f"{path}: no values under '{name}'. It has {first_few(frame, 20)}.")
+    return [headings[folded(name)] for name in names]
+
+
 def write_table(frame: pd.DataFrame | Iterable[pd.DataFrame], path: Path) -> None:
     """Write CSV, from one frame or from several with the same columns.
 
@@ -86,8 +95,8 @@ def _as_text(value: Any) -> Any:
     return "'" + value if isinstance(value, str) and _FORMULA.match(value) else value
 
 
-def read_table(path: Path, required: str, known: Mapping[str, Collection[str]]) -> Table:
-    """Read the table whose header holds the column `required`, wherever in the file it starts.
+def read_table(path: Path, required: Sequence[str], known: Mapping[str, Collection[str]]) -> Table:
+    """Read the table whose header holds any of `required`, wherever in the file it starts.
 
     `known` maps column names to the other headings that they go by. Those columns get their
     names, and the rest keep their headings. Columns with no values are dropped.
@@ -96,11 +105,11 @@ def read_table(path: Path, required: str, known: Mapping[str, Collection[str]]) 
     for place, separator, rows in _grids(path):
         for number, row in enumerate(rows[:HEADER_WITHIN_ROWS]):
             names, units = _column_names([_tidy(cell) for cell in row], known)
-            if required in names:
+            if set(required) & set(names):
                 score = len(set(names) & set(known))
                 found.append((score, place, separator, rows, number, names, units))
     if not found:
-        raise UserError(f"{path}: no column is headed '{required}'.")
+        raise UserError(f"{path}: no column is headed '{required[0]}'.")
     best, _, separator, rows, number, names, units = max(found, key=lambda header: header[0])
     places = dict.fromkeys(place for score, place, *_ in found if score == best)
     if len(places) > 1:
@@ -117,7 +126,7 @@ def read_table(path: Path, required: str, known: Mapping[str, Collection[str]]) 
         [(row + [""] * width)[:width] for row in body.values()], list(body), names, dtype=object
     )
     cells = cells.loc[
-        :, (cells.columns != "") & ((cells != "").any() | (cells.columns == required))
+        :, (cells.columns != "") & ((cells != "").any() | (cells.columns == required[0]))
     ]
     table = Table(path, cells, units, separator)
     # A bare decimal comma shifts the cells after it. A separator that ends every row is harmless.

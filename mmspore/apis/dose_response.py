@@ -1,0 +1,91 @@
+"""Dose-response curves and time courses from a table of counts or lengths."""
+
+import logging
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from mmspore.assay.dose_response import DoseResponse, fit_dose_response
+from mmspore.errors import UserError
+from mmspore.io.counts import read_counts
+from mmspore.io.files import write_bytes
+from mmspore.io.tables import find_columns, write_table
+
+log = logging.getLogger(__name__)
+
+
+def dose_response(
+    table: Path | str,
+    out: Path | str | None = None,
+    *,
+    curve: str = "LL.3",
+    response: str | None = None,
+    by: Sequence[str] = (),
+    pool: Sequence[str] = (),
+    control: str | None = None,
+    reference: str | None = None,
+    overdispersion: bool = True,
+    max_plots: int = 12,
+) -> DoseResponse:
+    """Fit a CSV or xlsx table with `dose` and either `total, germinated` or `response`.
+
+    Args:
+        out: Where to write curves.csv, ratios.csv, t50.csv and plots/. None writes nothing.
+        curve: LL, W1, W2 or LN with 2, 3 or 4 parameters; also `weibull` and `probit`.
+        response: A column of measurements to fit instead of the counts.
+        by: Further columns whose values get curves of their own.
+        pool: Further columns whose values may be merged.
+        control: The name of the control, where there are several.
+        reference: The isolate or compound by whose EC50 the others' are divided.
+        overdispersion: False gives the plain model's intervals, as R's drc reports them.
+        max_plots: How many curves to draw, and how many time courses.
+    """
+    path = Path(table)
+    replicates = read_counts(path, response, by, pool)
+    if response:
+        replicates = replicates.rename(columns={"response": response})
+    try:
+        result = fit_dose_response(
+            replicates,
+            curve,
+            response=response,
+            by=find_columns(replicates, path, by),
+            control=control,
+            reference=reference,
+            overdispersion=overdispersion,
+        )
+    except UserError as error:
+        raise UserError(f"{path}: {error}") from error
+    if not result.fits and not result.time_courses:
+        raise UserError(f"{path}: nothing to fit. It needs doses above 0, or counts at 3 times.")
+    if out is not None:
+        _write_tables(result, Path(out), path)
+        _write_plots(result, Path(out) / "plots", max(max_plots, 0))
+    return result
+
+
+def _write_tables(result: DoseResponse, out: Path, source: Path) -> None:
+    tables = {out / f"{name}.csv": getattr(result, name) for name in ("curves", "ratios", "t50")}
+    if any(path.exists() and path.samefile(source) for path in tables):
+        raise UserError(f"{source}: the results would replace it. Choose another --out.")
+    for path, frame in tables.items():
+        # An earlier run's table must not pass for this run's.
+        if len(frame) or path.stem == "curves" or path.exists():
+            write_table(frame, path)
+
+
+def _write_plots(result: DoseResponse, folder: Path, limit: int) -> None:
+    stale = set(folder.glob("curve-[0-9]*.svg")) | set(folder.glob("time-[0-9]*.svg"))
+    for kind, fits in [("curve", result.fits), ("time", result.time_courses)]:
+        for number, fitted in enumerate(fits[:limit], 1):
+            # Imported here because matplotlib takes longer to load than most tables do to fit.
+            from mmspore.visualization.curve_plots import plot_curve
+            from mmspore.visualization.svg import figure_svg
+
+            name = "-".join([kind, str(number), *re.findall(r"\w+", fitted.title[:50])])
+            write_bytes(folder / f"{name}.svg", figure_svg(plot_curve(fitted)).encode())
+            stale.discard(folder / f"{name}.svg")
+        if 0 < limit < len(fits):
+            log.info("Drew the first %d of %d plots. --max-plots draws more.", limit, len(fits))
+    for path in stale:
+        path.unlink()

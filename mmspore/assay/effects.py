@@ -1,0 +1,230 @@
+"""EC50, EC90 and T50 of one series of doses or times: a figure, a bound, or why there is none."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from .controls import FEW_SPORES, WEAK_CONTROL
+from .curves import Curve
+from .fitting import Fit, fit_curve
+from .intervals import BETWEEN_REPLICATES, COUNTING_ERROR
+from .scatter import Error, Scatter
+
+OK = "ok"
+# A response counts as rising once the top dose gives this many times the control.
+_RISE = 1.5
+# Gains in deviance: that over a step which fixes a slope, and that over a level line (χ², 95%).
+_OVER_STEP, _OVER_LEVEL = 0.05, 3.84
+
+
+@dataclass(frozen=True, eq=False)
+class Series:
+    """The replicates of one curve, controls included."""
+
+    # The values of the columns that name it.
+    group: Mapping[str, Any]
+    # "dose" or "time".
+    axis: str
+    unit: str
+    response: str
+    x: np.ndarray
+    # Shares for counts.
+    y: np.ndarray
+    total: np.ndarray | None
+    replicates: np.ndarray | None
+    # Positions in the table that it came from.
+    rows: np.ndarray
+
+    def mean(self, chosen: np.ndarray) -> float:
+        weights = None if self.total is None else self.total[chosen]
+        return float(np.average(self.y[chosen], weights=weights))
+
+
+@dataclass(frozen=True, eq=False)
+class Effect:
+    """An effective dose or time. It has a value and an error only if `status` is "ok"."""
+
+    status: str
+    # What is known of it: equal for a figure, 0 or infinite on an open side.
+    above: float = 0.0
+    below: float = math.inf
+    # On the log scale.
+    error: Error | None = None
+
+    @property
+    def value(self) -> float:
+        return self.above if self.error else math.nan
+
+    @property
+    def se(self) -> float:
+        return self.value * self.error.se if self.error else math.nan
+
+    @property
+    def limits(self) -> tuple[float, float]:
+        factor = math.exp(min(self.error.margin, 500)) if self.error else math.nan
+        return self.value / factor, self.value * factor
+
+
+@dataclass(frozen=True, eq=False)
+class FittedSeries:
+    series: Series
+    curve: Curve
+    # By percent: 50 and 90.
+    effects: Mapping[int, Effect]
+    fit: Fit | None = None
+    has_slope: bool = False
+    # Which error the intervals allow for.
+    basis: str = ""
+    flags: list[str] = field(default_factory=list)
+
+    @property
+    def fitted_rows(self) -> np.ndarray:
+        rising = self.fit is not None and self.fit.model.sign < 0
+        return self.series.rows[self.curve.informative(self.series.x, rising)]
+
+    @property
+    def title(self) -> str:
+        """The group in words, such as `B05, Tebuconazole, time 2`."""
+        parts = []
+        for column, value in self.series.group.items():
+            text = f"{value:g}" if isinstance(value, float) else str(value)
+            if text and value == value:
+                named = column in ("isolate", "compound", "control_name")
+                parts.append(text if named else f"{column} {text}")
+        return ", ".join(parts)
+
+    @property
+    def summary(self) -> str:
+        """The result in words, such as `EC50 1.5 ppm (95% interval 1.2 to 1.9)`."""
+        effect, name = self.effects[50], "EC50" if self.series.axis == "dose" else "T50"
+        if not effect.error:
+            return f"{name} {effect.status}"
+        value, lower, upper = (f"{float(f'{x:.3g}'):g}" for x in (effect.value, *effect.limits))
+        basis = f", {self.basis}" if self.basis == COUNTING_ERROR else ""
+        figure = f"{name} {value} {self.series.unit}".rstrip()
+        return f"{figure} (95% interval {lower} to {upper}{basis})"
+
+
+def fit_series(series: Series, curve: Curve, overdispersion: bool = True) -> FittedSeries:
+    """Fit doses or times, in the form of `curve` that suits the kind and direction of response."""
+    rising = series.axis == "time" or _rises(series)
+    curve = _suited(curve, series, rising)
+    used = curve.informative(series.x, rising)
+    if cause := _obstacle(series, curve, used, rising):
+        return _unfitted(series, curve, cause)
+    response = series.y if series.total is None else series.y * series.total
+    fit = fit_curve(series.x, response, series.total, curve, rising=rising)
+    replicates = None if series.replicates is None else series.replicates[used]
+    scatter = Scatter(fit, replicates, overdispersion)
+
+    uncontrolled = series.axis == "dose" and series.x.min() > 0 and curve.size > 2
+    level = np.full(len(fit.fitted), series.mean(used))
+    if uncontrolled and _gain(fit, level) < _OVER_LEVEL * scatter.inflation.mean():
+        return _unfitted(series, curve, "no control, and no change with dose")
+    has_slope = _gain(fit, _steps(fit)) > _OVER_STEP
+    effects = {percent: _effect(series, scatter, percent, has_slope) for percent in (50, 90)}
+    replicated = len(np.unique(series.x[series.x > 0])) * 1.5 <= (series.x > 0).sum()
+    basis = BETWEEN_REPLICATES if replicated and overdispersion else COUNTING_ERROR
+    (lower, upper), control = effects[50].limits, series.x == 0
+    flags = {
+        "no_control": uncontrolled,
+        "weak_control": series.total is not None
+        and not rising
+        and control.any()
+        and 100 * series.mean(control) < WEAK_CONTROL,
+        "few_spores": series.total is not None and series.total.min() < FEW_SPORES,
+        "control_off_curve": not used.all() and abs(series.mean(~used) - fit.values(0)) > 0.05,
+        "widened_for_misfit": not replicated and scatter.inflation.max() > 1,
+        "replicates_shifted": scatter.shifted is not None,
+        "no_plateau": rising and curve.d is None and fit.log_dose(80)[0] > math.log(series.x.max()),
+        "interval_past_range": lower < series.x[~control].min() or upper > series.x.max(),
+    }
+    raised = [flag for flag, holds in flags.items() if holds]
+    return FittedSeries(series, curve, effects, fit, has_slope, basis, raised)
+
+
+def _unfitted(series: Series, curve: Curve, cause: str) -> FittedSeries:
+    return FittedSeries(series, curve, dict.fromkeys((50, 90), Effect(f"not fitted: {cause}")))
+
+
+def _rises(series: Series) -> bool:
+    if not len(series.x):
+        return False
+    first, last = (series.mean(series.x == end) for end in (series.x.min(), series.x.max()))
+    # Against a control, a small rise is an inactive compound, whose EC50 is above the top dose.
+    return last > first + (abs(first) * (_RISE - 1) if series.x.min() == 0 else 0)
+
+
+def _suited(curve: Curve, series: Series, rising: bool) -> Curve:
+    if series.axis == "time":
+        return replace(curve, c=0.0, d=None)
+    if series.total is None:  # lengths have no natural ceiling
+        return replace(curve, c=None if rising else curve.c, d=None)
+    # Three parameters always include the control. A rising count then ends at 100% (Abbott).
+    return replace(curve, c=None, d=1.0) if rising and curve.size == 3 else curve
+
+
+def _obstacle(series: Series, curve: Curve, used: np.ndarray, rising: bool) -> str:
+    if not len(series.x):
+        return "nothing was measured"
+    if series.total is not None and not series.y.any():
+        return "no germination"
+    if not rising and series.mean(series.x == series.x.min()) <= 0:
+        return "no response in the control" if series.x.min() == 0 else "no control"
+    levels = len(np.unique(series.x[used]))
+    if levels < curve.size:
+        return f"{curve.name} needs {curve.size} {series.axis}s, and there are {levels}"
+    if series.total is None and used.sum() <= curve.size:
+        return f"{curve.name} needs more than {curve.size} measurements"
+    return ""
+
+
+def _gain(fit: Fit, means: np.ndarray) -> float:
+    """How much deviance the fit saves over the best of other fitted values."""
+    variance = fit.noise[0] ** 2 if fit.model.total is None else 1
+    return 2 * (float(np.min(fit.model.loss(means))) - fit.loss) / variance
+
+
+def _steps(fit: Fit) -> np.ndarray:
+    """Fitted values of infinitely steep curves, one through each dose: (doses, rows)."""
+    model, curve = fit.model, fit.model.curve
+    weights = np.ones(len(model.x)) if model.total is None else model.total
+    first, last = (curve.d, curve.c) if model.sign > 0 else (curve.c, curve.d)
+    doses = np.unique(model.x[model.x > 0])
+    # Fewer steps than doses are enough, since only those near the fitted midpoint can compete.
+    doses = doses[np.argsort(np.abs(np.log(doses) - fit.parameters[1]))[:4], None]
+    sides = [(model.x < doses, first), (model.x == doses, None), (model.x > doses, last)]
+    levels = []
+    for side, fixed in sides:
+        size = side @ weights
+        mean = side @ (weights * model.y) / np.where(size, size, np.nan)
+        levels.append(mean if fixed is None else np.full(len(doses), fixed))
+    before, at, after = levels
+    before, after = (np.where(np.isnan(level), at, level) for level in (before, after))
+    at = np.clip(at, np.minimum(before, after), np.maximum(before, after))
+    return np.select([side for side, _ in sides], [v[:, None] for v in (before, at, after)])
+
+
+def _effect(series: Series, scatter: Scatter, percent: int, has_slope: bool) -> Effect:
+    fit, tested = scatter.fit, np.unique(series.x[series.x > 0])
+    log_value, gradient = fit.log_dose(percent, to_zero=fit.model.sign > 0)
+    unit = f" {series.unit}".rstrip()
+    first, last = (
+        ("lowest dose", "top dose") if series.axis == "dose" else ("first time", "last time")
+    )
+    if not log_value <= math.log(tested[-1]):
+        return Effect(f"> {last} ({tested[-1]:g}{unit})", above=tested[-1])
+    if log_value < math.log(tested[0]):
+        return Effect(f"< {first} ({tested[0]:g}{unit})", below=tested[0])
+    value = math.exp(log_value)
+    if not has_slope:
+        place = min(np.searchsorted(tested, value, side="right"), len(tested) - 1)
+        low, high = tested[place - 1], tested[place]
+        return Effect(f"between {low:g} and {high:g}{unit}", low, high)
+    effect = Effect(OK, value, value, scatter.error(gradient))
+    if effect.limits[0] < tested[0] and effect.limits[1] > tested[-1]:
+        return Effect(f"not determined: the interval spans all tested {series.axis}s")
+    return effect
