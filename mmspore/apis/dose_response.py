@@ -5,6 +5,7 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
+from mmspore.assay.curves import find_curve
 from mmspore.assay.dose_response import DoseResponse, fit_dose_response
 from mmspore.errors import UserError
 from mmspore.io.counts import read_counts
@@ -40,6 +41,7 @@ def dose_response(
         overdispersion: False gives the plain model's intervals, as R's drc reports them.
         max_plots: How many curves to draw, and how many time courses.
     """
+    find_curve(curve)  # a wrong name is no fault of the table
     path = Path(table)
     replicates = read_counts(path, response, by, pool)
     if response:

@@ -66,12 +66,12 @@ def read_counts(
 
 def check_counts(table: Table, rows: pd.DataFrame) -> pd.DataFrame:
     """The rows that were counted, once `total` and `germinated` are known to be possible."""
-    columns = find_columns(table.cells, table.path, ["total", "germinated"])
+    columns = find_columns(rows, table.path, ["total", *rows.columns.intersection(["germinated"])])
     counts = rows[columns]
     half_filled = counts.isna().any(axis=1) & (counts > 0).any(axis=1)
     table.check(half_filled, "only one of total and germinated is given. A blank is never 0.")
     table.check(((counts < 0) | (counts % 1 > 0)).any(axis=1), "counts must be whole, from 0 up.")
-    table.check(rows["germinated"] > rows["total"], "more germinated than total.")
+    table.check(rows["total"] < rows.get("germinated", 0), "more germinated than total.")
     return _without_blanks(table, rows, columns).astype(dict.fromkeys(columns, "int64"))
 
 

@@ -45,7 +45,7 @@ def read_design(table: Table, measures: Sequence[str]) -> pd.DataFrame:
     """The table with `dose`, `time` and `measures` as floats, and controls at dose 0."""
     frame = table.cells.copy()
     numbers = NumberReader(table, ["dose", "time", *measures])
-    for column in frame.columns.intersection(["isolate", "compound", "replicate"]):
+    for column in frame.columns.intersection(["isolate", "compound", "replicate", "accession"]):
         frame[column] = _one_spelling(table, frame[column])
     for column in frame.columns.intersection(["time", *measures]):
         frame[column], units = numbers.quantities(frame[column])
@@ -55,7 +55,7 @@ def read_design(table: Table, measures: Sequence[str]) -> pd.DataFrame:
         if "compound" in frame:
             blank = (frame["compound"] == "") & (frame["dose"] > 0)
             table.check(blank, "the compound is blank. Fill in every row; do not merge cells.")
-    for column in frame.columns.intersection(["isolate", "replicate", "time"]):
+    for column in frame.columns.intersection(["isolate", "replicate", "time", "accession"]):
         blank = frame[column].isna() | (frame[column] == "")
         table.check(blank, f"the {column} is blank. Fill in every row; do not merge cells.")
     if "time" in frame:

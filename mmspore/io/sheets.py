@@ -41,7 +41,7 @@ def read_sheet(
 
 
 def read_hand_counts(path: Path, images: Mapping[str, Path]) -> pd.DataFrame:
-    """`image, spores, germinated`, and `degree` if given, for the images that were scored."""
+    """`image, spores`, with `germinated` and `degree` if given, for the scored images."""
     table = read_table(path, ["image"], {**_IMAGE, **COUNT_COLUMNS, "degree": ()})
     columns = ["total", "germinated", "degree"]
     table = Table(path, table.cells.filter(["image", *columns]), table.units, table.separator)
