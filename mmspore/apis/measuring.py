@@ -1,5 +1,6 @@
 """What `germination` and `bundles` share: measuring, labels/, overlays/ and run.json."""
 
+import json
 import logging
 import os
 import platform
@@ -10,7 +11,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from functools import cache
 from importlib import metadata
-from pathlib import Path, PurePosixPath
+from pathlib import PurePosixPath
 from typing import Any, TypeVar
 
 import numpy as np
@@ -54,13 +55,13 @@ class Measured:
         return f"failed: {self.failed[name]}" if name in self.failed else "ok"
 
     def run_record(self, command: str, settings: dict[str, Any]) -> dict[str, Any]:
-        """The content of run.json. `settings` is plain data."""
+        """The content of run.json."""
         inputs = self.source.images | self.source.unlabelled
         return {
             "format_version": FORMAT_VERSION,
             "command": command,
             "finished": datetime.now().astimezone().isoformat(timespec="seconds"),
-            "settings": settings,
+            "settings": json.loads(json.dumps(settings, default=str)),
             **self.source.describe(),
             "classes": self.source.classes,
             "germinated": self.source.germinated,
@@ -88,6 +89,14 @@ def measure(
     that are still current are not written again. Follow with `folder.replacing()`, which clears
     the stale ones.
     """
+    # A model that cannot be loaded fails here, before any thread starts.
+    labels = source.describe().get("labels")
+    if labels and labels["unreviewed"]:
+        log.warning(
+            "%(reviewed)d of %(files)d label files were reviewed by a person; "
+            "%(unreviewed)d still hold the model's predictions.",
+            labels,
+        )
     folder.create()
     run = _Run(source, folder, layers, digest(style, __version__), tables_only)
     visits = in_parallel(run.visit, source.images)
@@ -142,7 +151,6 @@ class _Run:
         if source.reads_from(folder.path / LABELS):
             folder.spare(LABELS)
             self.label_files = {}
-        source.describe()  # A model that cannot be loaded fails here, before any thread starts.
 
     def visit(self, name: str) -> None:
         @cache

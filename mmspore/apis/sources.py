@@ -198,7 +198,7 @@ class LabelSource(Source):
     def _read(self, path: Path, image_folders: Sequence[Path], prefix: str) -> None:
         from mmspore.io.labels import read_labels  # A run with a model needs none of its readers.
 
-        labelled = read_labels(path, images=image_folders)
+        labelled = read_labels(path, images=image_folders, need_images=False)
         for field in labelled.fields:
             if (name := prefix + field.name) in self.fields:
                 raise UserError(f"{path}: a second set of labels for {name}")

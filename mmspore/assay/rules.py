@@ -37,6 +37,13 @@ class Rule:
         unit, factor = _UNITS[match[2]]
         return cls(float(match[1]) * factor, unit)
 
+    def check_points(self, has_points: bool) -> None:
+        if self.min_tube and not has_points:
+            raise UserError(
+                "--min-tube needs tube lengths: use a keypoint model (--keypoints), or labels that "
+                "have Heads and Tails"
+            )
+
     def min_pixels(self, body_lengths: np.ndarray, um_per_px: float | None) -> np.ndarray | float:
         if self.unit == "body":
             return self.min_tube * body_lengths

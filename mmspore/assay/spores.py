@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mmspore.errors import UserError
 from mmspore.records import Field, class_key
 from mmspore.records.geometry import body_lengths, tube_lengths
 
@@ -32,6 +31,7 @@ class Spores:
     degree: np.ndarray
     # Masks by name: edge, cut_tube, short_tube and missing_points.
     flags: dict[str, np.ndarray]
+    has_rate: bool
     has_points: bool
 
     def tally(self) -> Tally:
@@ -39,10 +39,9 @@ class Spores:
         measured = self.counted & (self.germinated == 1) & np.isfinite(self.degree)
         return Tally(
             spores=int(self.counted.sum()),
-            germinated=float(self.germinated[self.counted].sum()),
+            germinated=float(self.germinated[self.counted].sum()) if self.has_rate else np.nan,
             has_points=self.has_points,
-            degrees=self.degree[measured],
-            tube_lengths=self.tube_length[measured],
+            values={"degree": self.degree[measured], "tube_length": self.tube_length[measured]},
             cut=self.flags["cut_tube"][measured],
         )
 
@@ -56,10 +55,7 @@ def measure_spores(
     """Apply the border rule and `rule`. `germinated` names the classes that have a visible tube."""
     objects = field.objects
     has_points = objects.keypoints is not None and germinated is not None
-    if rule.min_tube and not has_points:
-        raise UserError(
-            "--min-tube needs germ tubes: use a keypoint model (--keypoints) or labels with points"
-        )
+    rule.check_points(has_points)
     keys = {class_key(name) for name in germinated or ()}
     visible = np.array([class_key(name) in keys for name in field.classes], bool)[objects.labels]
     points = objects.keypoints
@@ -87,6 +83,7 @@ def measure_spores(
             "short_tube": short,
             "missing_points": np.isnan(degree) & has_points,
         },
+        has_rate=germinated is not None,
         has_points=has_points,
     )
 

@@ -3,24 +3,30 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Self
+from typing import Literal, Self
 
 import numpy as np
 
+Measure = Literal["degree", "tube_length"]
+MEASURES: tuple[Measure, ...] = ("degree", "tube_length")
 
-def censored_mean(values: np.ndarray, lower_bound: np.ndarray) -> float:
-    """The Kaplan-Meier mean, where the values marked `lower_bound` are only known to be exceeded.
 
-    Each of those hands its weight on to the longer ones; the longest is taken as it is.
+def fill_censored(values: np.ndarray, lower_bound: np.ndarray) -> np.ndarray:
+    """Replace each value that is only a lower bound by the Kaplan-Meier mean of the longer ones.
+
+    The longest is taken as it is. The mean of the result is the Kaplan-Meier mean.
     """
     if not lower_bound.any():
-        return float(values.mean()) if len(values) else math.nan
-    order = np.lexsort((lower_bound, values))
-    values, passes_on = values[order], lower_bound[order]
-    passes_on[-1] = False
-    longer = np.maximum(np.arange(len(values))[::-1], 1)
-    weights = np.cumprod(1 + passes_on / longer) * ~passes_on
-    return float(weights @ values / len(values))
+        return values
+    order = np.lexsort((lower_bound, values))[::-1]
+    longest_first, bound = values[order], lower_bound[order]
+    bound[0] = False
+    # Each bound shares its weight among the longer values.
+    weights = np.cumprod((1 + bound / np.arange(len(values)).clip(min=1))[::-1])[::-1] * ~bound
+    filled = np.empty_like(values)
+    longer_mean = (weights * longest_first).cumsum() / weights.cumsum()
+    filled[order] = np.where(bound, longer_mean, longest_first)
+    return filled
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,21 +36,22 @@ class Tally:
     spores: int
     germinated: float
     has_points: bool
-    # One entry for each germinated spore with all its points.
-    degrees: np.ndarray
-    tube_lengths: np.ndarray
+    # Each has one entry for every germinated spore with all its points.
+    values: dict[Measure, np.ndarray]
     cut: np.ndarray
 
     @classmethod
     def pool(cls, tallies: Sequence[Self]) -> Self:
-        """One or more tallies as one."""
+        nothing = np.empty(0, bool)
         return cls(
             spores=sum(tally.spores for tally in tallies),
-            germinated=sum(tally.germinated for tally in tallies),
+            germinated=sum(tally.germinated for tally in tallies) if tallies else math.nan,
             has_points=all(tally.has_points for tally in tallies),
-            degrees=np.concatenate([tally.degrees for tally in tallies]),
-            tube_lengths=np.concatenate([tally.tube_lengths for tally in tallies]),
-            cut=np.concatenate([tally.cut for tally in tallies]),
+            values={
+                name: np.concatenate([nothing, *(tally.values[name] for tally in tallies)])
+                for name in MEASURES
+            },
+            cut=np.concatenate([nothing, *(tally.cut for tally in tallies)]),
         )
 
     @property
@@ -52,25 +59,32 @@ class Tally:
         return 100 * self.germinated / self.spores if self.spores else math.nan
 
     @property
-    def germinated_degree(self) -> float:
-        """Mean degree of the germinated spores."""
-        return censored_mean(self.degrees, self.cut)
-
-    @property
     def degree(self) -> float:
-        """Mean degree of all spores, the ungerminated ones as 0."""
-        return self._over_all_spores(self.germinated_degree)
+        return self.mean("degree")
 
     @property
-    def germinated_tube_length(self) -> float:
-        return censored_mean(self.tube_lengths, self.cut)
+    def germinated_degree(self) -> float:
+        return self.germinated_mean("degree")
 
-    @property
-    def tube_length(self) -> float:
-        """Mean tube length of all spores, the ungerminated ones as 0."""
-        return self._over_all_spores(self.germinated_tube_length)
+    def germinated_mean(self, measure: Measure) -> float:
+        values = fill_censored(self.values[measure], self.cut)
+        return float(values.mean()) if len(values) else math.nan
 
-    def _over_all_spores(self, germinated_mean: float) -> float:
-        if not self.has_points:
-            return math.nan
-        return 0.0 if self.rate == 0 else germinated_mean * self.rate / 100
+    def mean(self, measure: Measure) -> float:
+        """Over all spores, the ungerminated ones as 0."""
+        values = self.per_spore(measure)
+        return float(values.mean()) if len(values) else math.nan
+
+    def per_spore(self, measure: Measure) -> np.ndarray:
+        """A value for every spore, or for none if the measure was not taken.
+
+        A germinated spore with missing points stands at the mean of the other germinated ones.
+        """
+        known = fill_censored(self.values[measure], self.cut)
+        if not (self.has_points and self.spores) or (self.germinated and not len(known)):
+            return np.empty(0)
+        values = np.zeros(self.spores)
+        if len(known):
+            values[: int(self.germinated)] = known.mean()
+            values[: len(known)] = known
+        return values

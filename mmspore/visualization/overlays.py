@@ -39,6 +39,13 @@ def box_outlines(boxes: np.ndarray) -> np.ndarray:
     return boxes[:, [0, 1, 2, 1, 2, 3, 0, 3]].reshape(-1, 4, 2)
 
 
+def resize(image: np.ndarray, side: int) -> np.ndarray:
+    """The image with `side` pixels along its longer side."""
+    scale = side / max(image.shape[:2])
+    size = [max(1, round(length * scale)) for length in image.shape[1::-1]]
+    return cv2.resize(image, size, interpolation=cv2.INTER_AREA if scale < 1 else cv2.INTER_CUBIC)
+
+
 def draw_overlay(image: np.ndarray, layers: Sequence[Layer], boxes: np.ndarray) -> np.ndarray:
     """A copy of the RGB image with the layers on it, in strokes and type that suit `boxes`."""
     canvas = image.copy()

@@ -12,6 +12,8 @@ import numpy as np
 
 from mmspore.io.images import image_size
 
+from .overlays import resize
+
 _REDUCED = {8: cv2.IMREAD_REDUCED_COLOR_8, 4: cv2.IMREAD_REDUCED_COLOR_4}
 _REDUCED |= {2: cv2.IMREAD_REDUCED_COLOR_2, 1: cv2.IMREAD_COLOR}
 
@@ -52,18 +54,12 @@ def thumbnail(path: Path, side: int) -> bytes:
     longest = max(image_size(path))
     mode = next((mode for n, mode in _REDUCED.items() if longest >= n * side), cv2.IMREAD_COLOR)
     image = cv2.imdecode(np.fromfile(path, np.uint8), mode)
-    return encode_jpeg(image[..., ::-1], min(side, longest))
+    return encode_jpeg(resize(image, min(side, longest))[..., ::-1])
 
 
-def encode_jpeg(image: np.ndarray, side: int) -> bytes:
-    """An RGB image as JPEG, resized so that its longer side has `side` pixels."""
-    scale = side / max(image.shape[:2])
-    size = [max(1, round(length * scale)) for length in image.shape[1::-1]]
-    resized = cv2.resize(
-        image, size, interpolation=cv2.INTER_AREA if scale < 1 else cv2.INTER_CUBIC
-    )
+def encode_jpeg(image: np.ndarray) -> bytes:
     options = [cv2.IMWRITE_JPEG_QUALITY, 78, cv2.IMWRITE_JPEG_OPTIMIZE, 1]
-    return cv2.imencode(".jpg", cv2.cvtColor(resized, cv2.COLOR_RGB2BGR), options)[1].tobytes()
+    return cv2.imencode(".jpg", cv2.cvtColor(image, cv2.COLOR_RGB2BGR), options)[1].tobytes()
 
 
 def _is_measured(value: Any) -> bool:

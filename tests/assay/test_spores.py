@@ -9,7 +9,7 @@ from scipy import stats
 
 from mmspore.assay.rules import Rule
 from mmspore.assay.spores import measure_spores
-from mmspore.assay.tally import Tally, censored_mean
+from mmspore.assay.tally import Tally, fill_censored
 from mmspore.errors import UserError
 from mmspore.records import OTHER_END, Field, Objects
 
@@ -40,7 +40,8 @@ def test_rate_and_degree_by_hand():
     assert (tally.spores, tally.germinated) == (3, 2)
     assert tally.rate == pytest.approx(200 / 3)
     assert (tally.degree, tally.germinated_degree) == pytest.approx((100 / 3, 50))
-    assert (tally.tube_length, tally.germinated_tube_length) == pytest.approx((40 / 3, 20))
+    assert tally.mean("tube_length") == pytest.approx(40 / 3)
+    assert tally.germinated_mean("tube_length") == 20
 
 
 def test_calibration_scales_lengths_but_not_the_degree():
@@ -124,7 +125,7 @@ def test_the_censored_mean_is_the_area_under_scipys_survival_curve():
     values, cut = random.integers(1, 20, 60).astype(float), random.random(60) < 0.3
     survival = stats.ecdf(stats.CensoredData.right_censored(values, cut)).sf
     area = np.diff(survival.quantiles, prepend=0) @ np.r_[1, survival.probabilities[:-1]]
-    assert censored_mean(values, cut) == pytest.approx(area)
+    assert fill_censored(values, cut).mean() == pytest.approx(area)
 
 
 def test_pooling_weighs_spores_not_fields():

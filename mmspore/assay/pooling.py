@@ -1,0 +1,162 @@
+"""Fields pool into replicates, and replicates into treatments."""
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import pandas as pd
+
+from mmspore.errors import UserError
+
+from .controls import FEW_SPORES, WEAK_CONTROL, is_control, match_controls
+from .grouping import Grouping, group_numbers
+from .intervals import Interval, inhibition_interval, mean_interval, rate_interval
+from .tally import MEASURES, Tally
+
+_INHIBITIONS = {
+    "rate": "inhibition",
+    "degree": "degree_inhibition",
+    "tube_length": "tube_length_inhibition",
+}
+_COUNTS = dict.fromkeys(["spores", "germinated"], "Int64")
+
+
+def image_table(
+    grouping: Grouping,
+    tallies: Mapping[str, Tally],
+    statuses: Mapping[str, str],
+    units: Mapping[str, str],
+) -> pd.DataFrame:
+    """One row for each image of `statuses`. Those with no tally have no counts."""
+
+    def figures(name: str) -> dict[str, Any]:
+        tally = tallies.get(name)
+        if tally is None:
+            return {}
+        return {
+            "spores": tally.spores,
+            "germinated": tally.germinated,
+            "rate": tally.rate,
+            "degree": tally.degree,
+            "germinated_degree": tally.germinated_degree,
+            "tube_length": tally.mean("tube_length"),
+            "length_unit": units[name] if tally.has_points else "",
+        }
+
+    columns = [*_COUNTS, "rate", "degree", "germinated_degree", "tube_length", "length_unit"]
+    table = pd.DataFrame([figures(name) for name in statuses], columns=columns).astype(_COUNTS)
+    table.insert(0, "image", list(statuses))
+    table["status"] = list(statuses.values())
+    carried = grouping.sheet.set_index("image").reindex(list(statuses)).reset_index(drop=True)
+    return table.join(without_clashes(carried, table))
+
+
+def pool_fields(
+    grouping: Grouping, tallies: Mapping[str, Tally], length_unit: str | None
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The tables of replicates and of treatments. With no `length_unit`, lengths stay unpooled."""
+    sheet = grouping.sheet
+    replicate_of = group_numbers(sheet, grouping.replicate)
+    fields = [
+        [tallies[name] for name in names if name in tallies]
+        for _, names in sheet["image"].groupby(replicate_of)
+    ]
+    replicates = _shared_values(sheet, replicate_of)
+    pooler = _Pooler(grouping, replicates, fields, length_unit)
+    treatment_of = group_numbers(replicates, grouping.treatment)
+    treatments = _shared_values(replicates, treatment_of)
+    treatments = treatments.drop(columns={"replicate"} - {*grouping.by}, errors="ignore")
+    by_replicate = pooler.table([(row,) for row in replicates.index]).drop(columns="replicates")
+    by_treatment = pooler.table([tuple(rows.index) for _, rows in replicates.groupby(treatment_of)])
+    if clash := by_treatment.columns.intersection(grouping.by).tolist():
+        raise UserError(f"--by {clash[0]}: a result column has that name. Rename it in the sheet.")
+    return (
+        without_clashes(replicates, by_replicate).join(by_replicate),
+        without_clashes(treatments, by_treatment).join(by_treatment),
+    )
+
+
+class _Pooler:
+    """The figures of any group of replicates, which are given by their row numbers."""
+
+    def __init__(
+        self,
+        grouping: Grouping,
+        replicates: pd.DataFrame,
+        fields: Sequence[Sequence[Tally]],
+        length_unit: str | None,
+    ) -> None:
+        self._images = [len(tallies) for tallies in fields]
+        self._tallies = [Tally.pool(tallies) for tallies in fields]
+        self._is_control = is_control(replicates)
+        self._controls = match_controls(replicates, grouping.by, grouping.control)
+        self._expects_controls = "dose" in replicates or bool(self._is_control.any())
+        self._measures = MEASURES[:1] if length_unit is None else MEASURES
+        self._unit = length_unit
+        self._known: dict[tuple[int, ...], dict[str, Interval]] = {}
+
+    def table(self, groups: Sequence[tuple[int, ...]]) -> pd.DataFrame:
+        return pd.DataFrame([self._row(rows) for rows in groups]).astype(_COUNTS)
+
+    def _row(self, rows: tuple[int, ...]) -> dict[str, Any]:
+        tallies = [self._tallies[row] for row in rows if self._images[row]]
+        pooled, own = Tally.pool(tallies), self._intervals(rows)
+        control = self._intervals(tuple(self._controls.get(rows[0], ())))
+        figures: dict[str, Any] = {
+            "replicates": sum(tally.spores > 0 for tally in tallies),
+            "images": sum(self._images[row] for row in rows),
+            "spores": pooled.spores if tallies else math.nan,
+            "germinated": pooled.germinated,
+        }
+        for name, inhibition in _INHIBITIONS.items():
+            figures |= _columns(name, own[name])
+            figures |= _columns(inhibition, inhibition_interval(own[name], control[name]))
+        for measure in MEASURES:
+            known = measure in self._measures
+            figures[f"germinated_{measure}"] = (
+                pooled.germinated_mean(measure) if known else math.nan
+            )
+        untreated = self._is_control[rows[0]]
+        control_rate = (own if untreated else control)["rate"].estimate
+        flags = {
+            "weak_control": control_rate < WEAK_CONTROL,
+            "no_control": self._expects_controls and not untreated and math.isnan(control_rate),
+            "few_spores": any(self._tallies[row].spores < FEW_SPORES for row in rows),
+            "mixed_magnifications": self._unit is None,
+        }
+        return figures | {
+            "length_unit": self._unit,
+            "interval": own["rate"].basis,
+            "flags": ";".join(name for name, raised in flags.items() if raised),
+        }
+
+    def _intervals(self, rows: tuple[int, ...]) -> dict[str, Interval]:
+        if rows not in self._known:
+            tallies = [self._tallies[row] for row in rows]
+            rated = [tally for tally in tallies if not math.isnan(tally.rate)]
+            found = dict.fromkeys(_INHIBITIONS, Interval())
+            found["rate"] = rate_interval([t.germinated for t in rated], [t.spores for t in rated])
+            for measure in self._measures:
+                found[measure] = mean_interval([tally.per_spore(measure) for tally in tallies])
+            self._known[rows] = found
+        return self._known[rows]
+
+
+def _columns(name: str, interval: Interval) -> dict[str, float]:
+    return {
+        name: interval.estimate,
+        f"{name}_lower": interval.lower,
+        f"{name}_upper": interval.upper,
+    }
+
+
+def _shared_values(rows: pd.DataFrame, groups: pd.Series) -> pd.DataFrame:
+    """One row per group, with each column's value where the whole group has the same one."""
+    grouped = rows.drop(columns="image", errors="ignore").groupby(groups)
+    shared = grouped.first().where(grouped.nunique() == 1)
+    return shared.dropna(axis="columns", how="all").reindex(range(groups.nunique()))
+
+
+def without_clashes(carried: pd.DataFrame, figures: pd.DataFrame) -> pd.DataFrame:
+    """The sheet's columns, with `sheet_` before those that share a name with a result."""
+    return carried.rename(columns={name: f"sheet_{name}" for name in figures})

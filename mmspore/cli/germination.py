@@ -1,0 +1,105 @@
+import argparse
+import math
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from mmspore.errors import UserError
+
+from .dose_response import add_curve_options
+from .options import add_model_options
+
+if TYPE_CHECKING:
+    from mmspore.apis.germination import Germination
+    from mmspore.assay.effects import FittedSeries
+
+_MOST_LINES = 20
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add(
+        "inputs",
+        nargs="+",
+        metavar="INPUT",
+        help="images, folders or patterns such as 'day1/*.tif'",
+    )
+    add("--out", type=Path, metavar="DIR", help="where results go; a second run reuses its work")
+    add_model_options(parser)
+    add("--from-labels", action="store_true", help="count label files instead of running a model")
+    add("--samples", type=Path, metavar="SHEET", help="CSV or xlsx that says what each image shows")
+    add(
+        "--starter-sheet",
+        type=Path,
+        metavar="SHEET",
+        help="only write a sample sheet for the images, to fill in (.csv or .xlsx)",
+    )
+    add("--um-per-px", type=float, metavar="X", help="a pixel's width in µm, unless in the sheet")
+    add(
+        "--germinated",
+        action="append",
+        default=[],
+        metavar="CLASS",
+        help="a class that means germinated, where the names do not tell; may be repeated",
+    )
+    add(
+        "--min-tube",
+        metavar="LENGTH",
+        help="the tube that germination takes: a share of the body (0.5x) or a length (10um, 25px)."
+        " Default: any visible tube",
+    )
+    add_curve_options(parser)
+    add("--reference", metavar="NAME", help="the isolate or compound that ratios are taken to")
+    add(
+        "--manual",
+        type=Path,
+        metavar="PATH",
+        help="label files, or a table of hand counts, for some of the images: reports agreement",
+    )
+    add("--tables-only", action="store_true", help="write only the CSV files and run.json")
+
+
+def run(args: argparse.Namespace) -> int:
+    from mmspore.apis.germination import germination, starter_sheet
+
+    options = {name: value for name, value in vars(args).items() if name != "run"}
+    if sheet := options.pop("starter_sheet"):
+        starter_sheet(args.inputs, sheet)
+        print(f"Wrote {sheet}. Fill it in, then give it as --samples.")
+        return 0
+    if args.out is None:
+        raise UserError("name a folder for the results with --out")
+    result = germination(**options)
+    _print_result(result)
+    print(f"Results: {args.out if args.tables_only else args.out / 'report.html'}")
+    return 1 if result.failed else 0
+
+
+def _print_result(result: "Germination") -> None:
+    titles = result.grouping.titles(result.treatments)
+    lines = []
+    for title, row in zip(titles, result.treatments.to_dict("records"), strict=True):
+        parts = [f"{title}: {row['spores'] or 0} spores"]
+        if not math.isnan(row["rate"]):
+            parts += ["{rate:.1f}% germinated ({rate_lower:.1f} to {rate_upper:.1f})".format(**row)]
+        if not math.isnan(row["degree"]):
+            parts += [f"degree {row['degree']:.1f}%"]
+        lines.append(", ".join(parts) + _flags(row["flags"]))
+    _print_some(lines)
+
+    fits = [fit for each in result.dose_responses for fit in (*each.fits, *each.time_courses)]
+    _print_some([_curve_line(fit) for fit in fits])
+
+
+def _curve_line(fit: "FittedSeries") -> str:
+    name = ", ".join(filter(None, [fit.title, fit.series.response.replace("_", " ")]))
+    return f"{name}: {fit.summary}{_flags(';'.join(fit.flags))}"
+
+
+def _flags(flags: str) -> str:
+    return f" [{flags}]" if flags else ""
+
+
+def _print_some(lines: list[str]) -> None:
+    more = [f"and {len(lines) - _MOST_LINES} more"] if len(lines) > _MOST_LINES else []
+    for line in lines[:_MOST_LINES] + more:
+        print(line)

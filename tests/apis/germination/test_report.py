@@ -1,0 +1,88 @@
+import os
+import re
+import shutil
+import subprocess
+from dataclasses import replace
+from xml.etree import ElementTree
+
+import pytest
+
+from mmspore.apis import reporting
+from mmspore.io.images import read_image
+from mmspore.visualization.overlays import BLUE, ORANGE
+
+AWKWARD = "<b>x</b> $\\a$ 孢"
+
+
+def page(lab):
+    return (lab.out / "report.html").read_text(encoding="utf-8")
+
+
+def test_the_report_leads_with_the_result_and_keeps_users_text_as_text(lab):
+    lab.detector = replace(lab.detector, simulated=True)
+    assert lab.measure("--samples", lab.add_assay(AWKWARD)) == 0
+    html = page(lab)
+    order = ["1.00 <small>ppm", "Trained on rods", "<b>simulated", "Unchecked"]
+    order += [f'id="{name}"' for name in ("curves", "treatments", "images", "doubtful", "methods")]
+    places = [html.index(text) for text in order]
+    assert places == sorted(places)
+    assert "<b>x</b>" not in html and "&lt;b&gt;x&lt;/b&gt;" in html
+    assert all(url.startswith(("data:", "#")) for url in re.findall(r'(?:src|href)="(.*?)"', html))
+    plots = list((lab.out / "plots").glob("*.svg"))
+    assert len(plots) == 6
+    assert any(AWKWARD in "".join(ElementTree.parse(plot).getroot().itertext()) for plot in plots)
+
+
+def test_the_gallery_starts_with_the_closest_call(lab):
+    lab.add("a.png", 5, 30)
+    lab.measure()
+    gallery = page(lab).partition('id="doubtful"')[2]
+    assert re.findall(r"no\. (\d+) in a.png", gallery)[:3] == ["30", "29", "28"]
+
+
+def test_overlays_follow_the_rule(lab):
+    lab.add("a.png", 10)
+
+    def shares():
+        pixels = read_image(lab.out / "overlays/a.png.jpg").astype(int)
+        return [(abs(pixels - colour).max(axis=2) < 40).any() for colour in (ORANGE, BLUE)]
+
+    lab.measure()
+    assert shares() == [True, False]
+    lab.measure("--min-tube", "1x")
+    assert shares() == [False, True]
+
+
+def test_a_report_embeds_a_limited_number_of_overlays(lab, monkeypatch):
+    monkeypatch.setattr(reporting, "_MOST_OVERLAYS", 3)
+    for number in range(6):
+        lab.add(f"{number}.png", number)
+    lab.measure()
+    assert page(lab).count("<button") == 3 and "3 more are in overlays/" in page(lab)
+
+
+def test_the_report_opens_alone_in_a_browser(lab):
+    browser = shutil.which("chromium") or shutil.which("chromium-browser")
+    if not browser:
+        pytest.skip("chromium is not on PATH")
+    lab.add("a #1.png", 8)
+    lab.measure()
+    probe = """<script>addEventListener("load", async () => {
+      document.querySelector("[data-full]").click();
+      await new Promise(done => large.onload = done);
+      const pictures = [...document.images];
+      await Promise.all(pictures.map(img => (img.loading = "eager", img.complete ||
+        new Promise(done => img.onload = img.onerror = done))));
+      document.title = `${pictures.filter(img => img.naturalWidth).length} of ${pictures.length}`
+        + ` shown, viewer ${viewer.open}, overflow ${document.body.scrollWidth > innerWidth}`;
+    })</script>"""
+    alone = lab.folder / "mailed.html"
+    alone.write_text(page(lab) + probe, encoding="utf-8")
+    flags = [
+        *("--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync"),
+        *("--disable-background-networking", "--disable-component-update"),
+        *(["--no-sandbox"] if hasattr(os, "geteuid") and os.geteuid() == 0 else []),
+        *(f"--user-data-dir={lab.folder / 'profile'}", "--virtual-time-budget=10000", "--dump-dom"),
+    ]
+    shown = subprocess.run([browser, *flags, alone.as_uri()], capture_output=True, timeout=180)
+    assert b"<title>15 of 15 shown, viewer true, overflow false</title>" in shown.stdout
