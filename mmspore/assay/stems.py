@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 import cv2
 import numpy as np
 
+from mmspore.errors import UserError
 from mmspore.records import Field, Objects, class_key
 from mmspore.records.geometry import box_areas, box_centres, box_sizes, overlapping_pairs
 
@@ -20,17 +21,39 @@ _NAMES = {
     "out": ("out", "outer", "outline", "stem"),
 }
 _PARTS = {name: part for part, names in _NAMES.items() for name in names}
+COUNTS = ("small_bundles", "big_bundles")
+SIZES = (
+    *(f"{kind}_{size}" for kind in BUNDLE_KINDS for size in ("box_area", "area", "mean_area")),
+    *("stem_area", "stem_diameter", "cavity_area", "cavity_diameter", "wall_thickness"),
+)
 # Bundles are solid tissue: neighbours' boxes meet at a corner at most.
 _SAME_BUNDLE_IOU = 0.4
 # Share of a box's side. The predicted box of a cut stem can stop just short of the edge.
 _EDGE_SHARE = 0.005
 # A section with one of these flags does not show exactly one whole stem.
-UNUSABLE = ("cut_stem", "two_stems", "empty")
+_UNUSABLE = ("cut_stem", "two_stems", "empty")
 
 
 def stem_part(class_name: str) -> str:
     """What a class stands for: small, big, in or out; empty for any other name."""
     return _PARTS.get(class_key(class_name), "")
+
+
+def object_parts(field: Field) -> np.ndarray:
+    return np.array([stem_part(name) for name in field.classes], str)[field.objects.labels]
+
+
+def check_classes(classes: Sequence[str], ignored: Sequence[str], owner: object) -> None:
+    """Refuse classes that are no part of a stem, since a misspelt one would lower a count."""
+    skipped = {class_key(name) for name in ignored}
+    strangers = [name for name in classes if not stem_part(name) and class_key(name) not in skipped]
+    if strangers:
+        raise UserError(
+            f"{owner}: has the classes {', '.join(strangers)}; stems have {', '.join(_NAMES)}.\n"
+            "Use a stem model, correct the names, or leave a class out with --ignore CLASS."
+        )
+    if parts := [name for name in ignored if stem_part(name)]:
+        raise UserError(f"--ignore {parts[0]}: that class is a part of the stem")
 
 
 def one_record_each(field: Field) -> Field:
@@ -39,7 +62,7 @@ def one_record_each(field: Field) -> Field:
     Stem models suppress duplicates only within a class, so that a cavity survives inside its
     stem, which lets one bundle through as both small and big. Labels stay as they were drawn.
     """
-    objects, parts = field.objects, _parts(field)
+    objects, parts = field.objects, object_parts(field)
     if objects.class_scores is None:
         return field
     keep = np.ones(len(objects), bool)
@@ -61,7 +84,7 @@ def one_record_each(field: Field) -> Field:
 class Section:
     """One image of a stem, in µm if calibrated and otherwise in px. Unmeasured traits are NaN."""
 
-    # Indices into the field's objects; the next five arrays have one entry for each.
+    # Indices into the field's objects; the other arrays have one entry for each.
     bundles: np.ndarray
     kinds: np.ndarray
     box_areas: np.ndarray
@@ -73,16 +96,18 @@ class Section:
     # Of all the areas behind the traits: "contour", "ellipse", "mixed" or empty.
     area_source: str
     flags: tuple[str, ...]
+    unit: str
 
     @property
     def usable(self) -> bool:
-        return not set(self.flags) & set(UNUSABLE)
+        return not set(self.flags) & set(_UNUSABLE)
 
 
 def measure_section(field: Field, um_per_px: float | None = None) -> Section:
     """Count and measure. A diameter is that of the circle with the same area."""
-    objects, parts = field.objects, _parts(field)
-    known = {stem_part(name) for name in field.classes}
+    objects, parts = field.objects, object_parts(field)
+    # Label files with no shape at all name no class; everything was looked for in them.
+    known = {stem_part(name) for name in field.classes} or set(_NAMES)
     pixel_area = (um_per_px or 1) ** 2
     areas, sources = _areas(objects)
     areas, boxed = areas * pixel_area, box_areas(objects.boxes) * pixel_area
@@ -120,6 +145,7 @@ def measure_section(field: Field, um_per_px: float | None = None) -> Section:
         traits=traits,
         area_source="mixed" if len(used) > 1 else "".join(used),
         flags=flags,
+        unit="µm" if um_per_px else "px",
     )
 
 
@@ -149,10 +175,6 @@ def bundle_errors(predicted: Sequence[Field], labelled: Sequence[Field]) -> dict
             errors[f"{name}_mape"] = 100 * np.mean(abs(found - true)[true > 0] / true[true > 0])
         errors[f"{name}_rmse"] = np.sqrt(np.mean((found - true) ** 2))
     return {name: float(error) for name, error in errors.items() if np.isfinite(error)}
-
-
-def _parts(field: Field) -> np.ndarray:
-    return np.array([stem_part(name) for name in field.classes], str)[field.objects.labels]
 
 
 def _areas(objects: Objects) -> tuple[np.ndarray, np.ndarray]:

@@ -1,0 +1,38 @@
+import argparse
+from pathlib import Path
+
+from .options import add_import_option, add_score_option
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("inputs", nargs="+", metavar="INPUT", help="images, folders or patterns such as '*.tif'")
+    add("--out", type=Path, required=True, metavar="DIR", help="a second run reuses its work")
+    add("--model", metavar="M", help="a checkpoint, an exported model, or the shipped one: rice")
+    add_score_option(parser)
+    add_import_option(parser)
+    add("--from-labels", action="store_true", help="measure label files instead of running a model")
+    add("--samples", type=Path, metavar="SHEET", help="CSV or xlsx with each image's accession")
+    add("--um-per-px", type=float, metavar="X", help="a pixel's width in µm, unless in the sheet")
+    for name, value, meaning in (
+        ("--by", "COLUMN", "a further column of the sheet whose values are kept apart"),
+        ("--pool", "COLUMN", "a further column of the sheet whose values are merged"),
+        ("--ignore", "CLASS", "a class that is no part of the stem"),
+    ):
+        add(name, action="append", default=[], metavar=value, help=f"{meaning}; may be repeated")
+    add("--manual", type=Path, metavar="PATH", help="your labels for some images: reports errors")
+    add("--tables-only", action="store_true", help="write only the CSV files and run.json")
+
+
+def run(args: argparse.Namespace) -> int:
+    from mmspore.apis.bundles import bundles
+
+    result = bundles(**{name: value for name, value in vars(args).items() if name != "run"})
+    sections = result.sections.dropna(subset="counted")
+    small, big = (sections[f"{kind}_bundles"].sum(min_count=1) for kind in ("small", "big"))
+    print(f"Sections: {len(sections)}. Small bundles: {small}. Big bundles: {big}.")
+    if flagged := (sections["flags"] != "").sum():
+        left_out = (sections["counted"] == 0).sum()
+        print(f"Flagged in sections.csv: {flagged}. Left out of the accessions' means: {left_out}.")
+    print(f"Results: {args.out if args.tables_only else args.out / 'report.html'}")
+    return 1 if result.failed else 0
