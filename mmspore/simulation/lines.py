@@ -63,7 +63,7 @@ def blob(rng: np.random.Generator, roughness: float, points: int = 32) -> np.nda
 
 
 def in_view(points: np.ndarray, size: Size) -> np.ndarray:
-    return ((points >= 0) & (points <= size)).all(axis=-1)
+    return np.asarray(((points >= 0) & (points <= size)).all(axis=-1))
 
 
 def until_edge(line: np.ndarray, size: Size) -> np.ndarray:

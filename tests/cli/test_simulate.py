@@ -4,11 +4,12 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from mmspore.apis.simulate import simulate
+from mmspore.apis.simulate import simulate, simulate_assay
 from mmspore.cli.main import main
 from mmspore.io.images import read_image
 from mmspore.io.labels import read_labels
 from mmspore.records.geometry import germination_degrees
+from mmspore.simulation.assays import AssayDesign
 from mmspore.simulation.sets import random_field
 from mmspore.simulation.settings import FieldSettings, stream
 from mmspore.simulation.species import SPECIES
@@ -124,6 +125,14 @@ def test_an_assay_has_a_sheet_a_truth_and_shorter_tubes_under_the_dose(tmp_path)
     assert np.isfinite(control).all()
     assert np.isfinite(dosed).mean() == pytest.approx(1 / (1 + (4 / 2.5) ** 1.5), abs=0.12)
     assert np.nanmean(dosed) < 0.9 * control.mean()
+
+
+def test_a_botrytis_assay_draws_the_counts_that_it_returns(tmp_path):
+    design = AssayDesign(doses=(0, 2), replicates=1)
+    counts = simulate_assay("botrytis", tmp_path, design, fields=1, size=(400, 300), spores=7)
+    names = {f.name: np.array(f.classes)[f.objects.labels] for f in read_labels(tmp_path).fields}
+    assert [(names[image] == "G").sum() for image in counts["image"]] == list(counts["germinated"])
+    assert [len(labels) for labels in names.values()] == [7, 7]
 
 
 def test_stems_come_with_a_sheet_of_accessions(tmp_path):
