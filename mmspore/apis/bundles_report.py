@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from mmspore.assay.stem_tables import sections_by_accession
-from mmspore.assay.stems import BUNDLE_KINDS
+from mmspore.assay.stems import BUNDLE_KINDS, COUNTS
 from mmspore.visualization.report import format_number
 from mmspore.visualization.stem_pictures import LEGEND
 from mmspore.visualization.stem_plots import plot_against_manual, plot_spread
@@ -45,8 +45,10 @@ def write_report(result: "Bundles", run: dict[str, Any], out: Path, staging: Pat
         for trait, heading in _TRAITS.items()
         if accessions[trait].notna().any()
     }
-    # Sizes in different units share no axis.
-    plotted = {t: h for t, h in traits.items() if len(units) == 1 or "{unit}" not in _TRAITS[t]}
+    # Sizes in different units share no axis, and no overall mean.
+    plotted = {t: h for t, h in traits.items() if len(units) == 1 or t in COUNTS}
+    calibrated = set(sections["unit"]) == {"µm"}
+    headlines = [t for t in traits if t in COUNTS or (t == "stem_diameter" and calibrated)]
     report.write(
         "bundles.html",
         run,
@@ -57,7 +59,7 @@ def write_report(result: "Bundles", run: dict[str, Any], out: Path, staging: Pat
         counted=sections[sections["counted"] == 1],
         flagged=sections[sections["flags"] != ""].to_dict("records"),
         traits=traits,
-        plotted=plotted,
+        headlines=headlines,
         units=units,
         most_bars=_MOST_BARS,
         trait_plots=list(_trait_plots(report, result, accessions, plotted)),
@@ -83,7 +85,7 @@ def _trait_plots(
                 rows[trait].dropna().to_numpy(float) if np.isfinite(mean) else np.empty(0)
                 for rows, mean in zip(members, accessions[trait], strict=True)
             ]
-            top = 1.15 * np.concatenate(values).max() or 1
+            top = 1.05 * np.nanmax([*np.concatenate(values), *accessions[f"{trait}_upper"]]) or 1
             figure = plot_treatments(accessions, values, trait, label, top)
         yield report.add_plot(figure, trait.replace("_", " "))
 

@@ -193,7 +193,9 @@ def _touches_edge(field: Field) -> np.ndarray:
 
 def _holds(boxes: np.ndarray, points: np.ndarray) -> np.ndarray:
     """(boxes, points) whether each point lies in each box."""
-    return ((points >= boxes[:, None, :2]) & (points <= boxes[:, None, 2:])).all(axis=-1)
+    return np.asarray(
+        ((points >= boxes[:, None, :2]) & (points <= boxes[:, None, 2:])).all(axis=-1)
+    )
 
 
 def _flags(field: Field, parts: np.ndarray, known: set[str], cut: np.ndarray) -> tuple[str, ...]:
