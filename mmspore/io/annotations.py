@@ -75,7 +75,7 @@ class Reading:
             self.skipped[path] = f"{path}: {error} is missing"
         except RecursionError:
             self.skipped[path] = f"{path}: nested too deeply to be a label file"
-        except (ValueError, TypeError, AttributeError, IndexError, OverflowError) as error:
+        except (ValueError, TypeError, AttributeError, IndexError, OverflowError, OSError) as error:
             self.skipped[path] = f"{path}: cannot read it as labels ({error})"
 
 

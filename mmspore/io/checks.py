@@ -21,8 +21,7 @@ def shared_classes(annotations: Sequence[Annotation]) -> tuple[str, ...]:
     for name, count in sorted(used.items()):
         spellings[class_key(name)][name] = count
     names: dict[str, str] = {}
-    # Folders sort test before train, but it is train's order that users know.
-    for each in sorted(annotations, key=lambda each: each.split != "train"):
+    for each in annotations:
         for name in each.classes:
             names.setdefault(class_key(name), name)
     for key in sorted(spellings, key=lambda key: (len(key) * key.isdigit(), key)):

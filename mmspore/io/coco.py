@@ -1,6 +1,5 @@
 """COCO: one JSON file for many images, with boxes, polygons and keypoints."""
 
-import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -15,7 +14,8 @@ from mmspore.records.geometry import box_areas, box_sizes
 
 from .annotations import Annotation, Reading, Shape, no_points, point_index, recorded_size
 from .files import write_json
-from .layout import Layout, split_named
+from .folders import walk_files
+from .layout import Layout, lies_beside_train, split_in_name, split_named
 
 
 def is_coco(content: Any) -> bool:
@@ -39,12 +39,12 @@ def read_coco(source: Path, content: dict[str, Any], layout: Layout, into: Readi
         for key, category in categories.items()
         if key in used or category["name"] not in {*parents, "_background_", "__background__"}
     )
-    split = split_named(re.split(r"[\W_]+", source.stem))
-    if split:
-        # COCO's own layout has `train2017` beside `annotations`.
-        for folder in sorted(source.parent.parent.glob("*/")):
-            if split_named([folder.name]) == split and not folder.is_relative_to(layout.root):
-                layout.add_images(folder)
+    # On its own, `my_test.json` is just a name.
+    split = split_in_name(source) if lies_beside_train(source) else None
+    # COCO's own layout has `val2017` beside `annotations`.
+    for folder in sorted(layout.root.parent.glob("*/")) if source.parent == layout.root else ():
+        if folder != layout.root and split_named([folder.name]) and folder.name in source.stem:
+            layout.index.add(walk_files(folder))
 
     for image in content["images"]:
         entries = by_image.pop(str(image["id"]), [])

@@ -16,8 +16,8 @@ from .layout import place_of, split_named
 from .voc import write_voc
 from .yolo import write_yolo
 
-# Where each format keeps the images of a split.
-IMAGE_FOLDERS = {"labelme": "{}", "coco": "images/{}", "yolo": "{}/images", "voc": "JPEGImages"}
+# Where each format keeps the images of a split, whose name may be empty.
+IMAGE_FOLDERS = {"labelme": "./{}", "coco": "images/{}", "yolo": "./{}/images", "voc": "JPEGImages"}
 
 
 def write_labels(splits: Mapping[str, Sequence[Field]], label_format: str, out: Path) -> None:

@@ -203,10 +203,10 @@ def _to_8_bits(pixels: np.ndarray) -> np.ndarray:
 
     Stretching from darkest to brightest would instead turn an empty field's noise into objects.
     """
-    if pixels.dtype.kind != "u":
+    is_float = pixels.dtype.kind == "f"
+    if pixels.dtype != np.uint16:
         pixels = np.nan_to_num(pixels.astype(np.float32), copy=False, posinf=0).clip(min=0)
     # A percentile, so that a few hot pixels do not darken the rest.
     brightest = float(np.percentile(pixels[::2, ::2], 99.99, method="lower"))
-    is_fraction = pixels.dtype.kind == "f" and brightest < 2
-    white = 1 if is_fraction else 2 ** max(int(brightest).bit_length(), 8) - 1
+    white = 1 if is_float and brightest < 2 else 2 ** max(int(brightest).bit_length(), 8) - 1
     return cv2.convertScaleAbs(pixels, alpha=255 / white)

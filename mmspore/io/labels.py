@@ -16,11 +16,12 @@ from .coco import is_coco, read_coco
 from .folders import absolute, names_below_common_folder
 from .images import image_size
 from .labelme import is_labelme, read_labelme
-from .layout import SPLITS, Layout
+from .layout import SPLITS, Layout, place_of
 from .originals import leaked_fields
 from .saved_split import SAVED_SPLIT_NAME, SavedSplit
 from .voc import read_voc
 from .yolo import read_yolo
+from .yolo_config import YAML
 
 logger = logging.getLogger(__name__)
 _FAULTS_LOGGED = 10
@@ -68,6 +69,11 @@ def scan_labels(
     image_folders = [absolute(folder) for folder in images]
     layout = Layout(absolute(path), image_folders)
     label_format, reading = _read_best_format(layout, need_images)
+    if layout.result_files and reading.annotations:
+        logger.info(f"{path}: the labels in result folders below it are not read")
+    elif layout.result_files:
+        layout.files += layout.result_files
+        label_format, reading = _read_best_format(layout, need_images)
     annotations = _one_for_each_image(reading)
     sizes = {}
     for each in annotations:
@@ -79,6 +85,8 @@ def scan_labels(
         no_labels = f"{path}: no Labelme, COCO, YOLO or Pascal VOC labels found"
         raise UserError(next(iter(reading.skipped.values()), no_labels))
 
+    # Folders sort test before train, but it is train's order of classes that users know.
+    annotations.sort(key=lambda each: (each.split or layout.split_of(each.source)) != "train")
     classes = shared_classes(annotations)
     shapes = [shape for each in annotations for shape in each.shapes]
     with_points = any(shape.has_points for shape in shapes)
@@ -93,10 +101,11 @@ def scan_labels(
         fields[each] = Field(name, each.image, *size, classes, objects, each.origin)
 
     splits = _declared_splits(fields, layout, faults)
+    is_whole_set = label_format == "coco" or layout.path.is_dir() or layout.path.suffix in YAML
     folders = {image.parent for image in sizes}
     unlabelled = [
         image
-        for image in layout.images
+        for image in (layout.index.images if is_whole_set else ())
         if image not in sizes and (image.parent in folders or image.is_relative_to(layout.path))
     ]
     return LabelledSet(
@@ -114,16 +123,16 @@ def scan_labels(
 def _read_best_format(layout: Layout, need_images: bool) -> tuple[str, Reading]:
     """Of several formats in one folder, the richest, unless it covers few of the images."""
     readings = {"labelme": Reading(), "coco": Reading()}
-    if layout.path.is_dir() or layout.path.suffix.lower() not in (".yaml", ".yml"):
+    if layout.path.suffix not in YAML:
         for source in layout.with_suffix(".json"):
             content = None
             with readings["labelme"].skipping_if_bad(source):
                 content = read_label_json(source)
                 if is_labelme(content):
                     read_labelme(source, content, layout, readings["labelme"], need_images)
-            if content is None:
+            if content is None and source in readings["labelme"].skipped:
                 # It is too broken to tell which of the two it was.
-                readings["coco"].skipped |= {source: readings["labelme"].skipped.get(source, "")}
+                readings["coco"].skipped[source] = readings["labelme"].skipped[source]
             elif is_coco(content):
                 with readings["coco"].skipping_if_bad(source):
                     read_coco(source, content, layout, readings["coco"])
@@ -151,11 +160,14 @@ def _one_for_each_image(reading: Reading) -> list[Annotation]:
         # People's work before predictions; COCO's keypoint file before its box file.
         has_points = any(shape.has_points for shape in each.shapes)
         own_name = each.source.stem in (each.image.stem, each.image.name)
-        return each.origin == "predicted", not own_name, not has_points, each.split != "train"
+        far = place_of(each.source.parent.parts) != place_of(each.image.parent.parts)
+        return each.origin == "predicted", not own_name, far, each.split != "train", not has_points
 
     chosen: dict[Path, Annotation] = {}
     for each in sorted(reading.annotations, key=rank):
         first = chosen.setdefault(each.image, each)
+        if first is each:
+            continue
         same_boxes = [s.box for s in first.shapes] == [s.box for s in each.shapes]
         in_two_splits = first.split and each.split and first.split != each.split
         if in_two_splits or not (same_boxes or each.origin == "predicted"):
@@ -189,13 +201,13 @@ def _names(annotations: Sequence[Annotation], folders: Sequence[Path]) -> list[s
 def _declared_splits(
     fields: dict[Annotation, Field], layout: Layout, faults: list[str]
 ) -> dict[str, tuple[Field, ...]]:
-    chosen = {field: each.split for each, field in fields.items()}
-    if not any(chosen.values()):
-        for each, field in fields.items():
-            chosen[field] = layout.split_of(each.source) or layout.split_of(each.image)
-        # A lone folder called `test` among others is just a name.
-        if "train" not in chosen.values() and not all(chosen.values()):
-            chosen = dict.fromkeys(chosen)
+    chosen = {
+        field: each.split or layout.split_of(each.source) or layout.split_of(each.image)
+        for each, field in fields.items()
+    }
+    # A lone folder called `test` among others is just a name.
+    if "train" not in chosen.values() and not all(chosen.values()):
+        chosen = {field: each.split for each, field in fields.items()}
     if (saved_path := layout.root / SAVED_SPLIT_NAME).is_file():
         saved = SavedSplit.read(saved_path).images
         chosen = {field: saved.get(field.name, split) for field, split in chosen.items()}

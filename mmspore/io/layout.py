@@ -1,10 +1,11 @@
 """Where labelling tools put things: which image a label file means, and which split it is in."""
 
 import re
+import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from functools import cached_property
-from pathlib import Path, PureWindowsPath
+from pathlib import Path
 
 from mmspore.errors import UserError
 
@@ -35,123 +36,154 @@ def place_of(folders: Sequence[str]) -> tuple[str, ...]:
     return tuple(name for name in folders if name.casefold() not in _IMAGE_FOLDERS | _LABEL_FOLDERS)
 
 
+def lies_beside_train(path: Path) -> bool:
+    """Whether a file or folder next to this one is named as a training split."""
+    return any(split_in_name(other) == "train" for other in path.parent.glob(f"*{path.suffix}"))
+
+
+def split_in_name(path: Path) -> str | None:
+    """The split that a folder's name, or a word of a file's name, stands for."""
+    return split_named([path.name] if path.is_dir() else re.split(r"[\W_]+", path.stem))
+
+
+class ImageIndex:
+    """Images by name and by stem, as label files refer to them."""
+
+    def __init__(self, files: Iterable[Path] = ()) -> None:
+        self.images: dict[Path, None] = {}
+        self._by_name: dict[str, list[Path]] = defaultdict(list)
+        self._by_place: dict[tuple[tuple[str, ...], str], list[Path]] = defaultdict(list)
+        # The last name of each place that holds images.
+        self._leaves: set[str] = set()
+        self.add(files)
+
+    def add(self, files: Iterable[Path]) -> None:
+        for image in filter(is_image, files):
+            if image not in self.images:
+                self.images[image], place = None, place_of(image.parent.parts)
+                self._leaves.add(place[-1])
+                for key in map(_name_key, (image.name, image.stem)):
+                    self._by_name[key].append(image)
+                    self._by_place[place, key].append(image)
+
+    def candidates(self, source: Path, written: Path, split: str | None) -> list[Path]:
+        """The images that `source` may mean by `written`, which may have changed its suffix."""
+        key, place = _name_key(written.name), place_of(source.parent.parts)
+        if key not in self._by_name and is_image(written):
+            key = _name_key(written.stem)
+        if len(written.parts) == 1 and not split and (place, key) in self._by_place:
+            return self._by_place[place, key]
+        # If `plate1` has images but not this one, a namesake in `plate2` is another image.
+        homes = {leaf for leaf in self._leaves if split_named([leaf]) == split} if split else set()
+        for leaf in (*place[-1:], *place_of(written.parent.parts)[-1:]):
+            if leaf in self._leaves and not (split and homes):
+                homes = {leaf}
+        return [
+            image
+            for image in self._by_name.get(key, ())
+            if not homes or homes.intersection(image.parts) or image.parent == source.parent
+        ]
+
+
 class Layout:
     """The label files that a user's path stands for, and the images that they may describe."""
 
     def __init__(self, path: Path, image_folders: Sequence[Path] = ()) -> None:
-        if not path.exists():
-            raise UserError(f"{path}: no such file or folder")
-        self.path = path
+        for given in (path, *image_folders):
+            if not given.exists():
+                raise UserError(f"{given}: no such file or folder")
+        self.path, self._image_folders = path, image_folders
         self.root = path if path.is_dir() else path.parent
-        self.images: list[Path] = []
-        self._known: set[Path] = set()
-        self._by_name: dict[str, list[Path]] = defaultdict(list)
-        self._places: set[tuple[str, ...]] = set()
-
-        files = list(walk_files(self.root))
-        for folder in self._twin_folders(self.root):
-            files += walk_files(folder)
-        self._index(files)
-        for folder in image_folders:
-            self.add_images(folder)
-
+        # The labels that earlier runs wrote below the root, which are kept out of `files`.
+        self.result_files: list[Path] = []
         if path.is_file() and path.suffix.lower() in _LABEL_SUFFIXES:
             self.files = [path]
+        elif is_image(path) and path.is_file():
+            self.files = [file for file in self._below if file.stem in (path.stem, path.name)]
         else:
-            # What an earlier run predicted counts only where there are no other labels.
-            self.files = [file for file in files if not is_image(file)]
-            folders = {folder for file in self.files for folder in file.parents}
+            files = [file for file in self._below if not is_image(file)]
+            folders = {
+                folder
+                for parent in {f.parent for f in files}
+                for folder in (parent, *parent.parents)
+            }
             results = {f for f in folders if f.name == LABELS and is_result_folder(f.parent)}
-            own = [file for file in self.files if results.isdisjoint(file.parents)]
-            if any(self._by_name.get(file.stem.casefold()) for file in own):
-                self.files = own
+            results.difference_update([self.root, *self.root.parents])
+            self.files = []
+            for file in files:
+                is_result = results and not results.isdisjoint(file.parents)
+                (self.result_files if is_result else self.files).append(file)
+
+    @cached_property
+    def index(self) -> ImageIndex:
+        """Made on demand: one label file that points straight at its image needs no search."""
+        index = ImageIndex(self._below)
+        for folder in self._image_folders:
+            index.add(walk_files(folder) if folder.is_dir() else [folder])
+        return index
 
     def with_suffix(self, *suffixes: str) -> list[Path]:
         return [file for file in self.files if file.suffix.lower() in suffixes]
 
-    def add_images(self, path: Path) -> None:
-        self._index(walk_files(path) if path.is_dir() else [path])
-
     def add_folder(self, folder: Path) -> None:
         """Take in a folder of images from elsewhere, with the labels that go with it."""
-        files = [f for each in (folder, *self._twin_folders(folder)) for f in walk_files(each)]
-        self._index(files)
+        files = _files_with_twins(folder)
+        self.index.add(files)
         self.files = list(dict.fromkeys(self.files + [f for f in files if not is_image(f)]))
 
     def image_for(self, source: Path, *recorded: str, split: str | None = None) -> Path:
         """The image that a label file means by the first of the `recorded` paths to fit one."""
-        place = place_of(source.parent.parts)
-        for text in filter(None, recorded):
-            written = recorded_path(text)
-            direct = absolute(source.parent / written)
-            if direct in self._known or (is_image(direct) and direct.is_file()):
+        paths = [recorded_path(text) for text in recorded if text]
+        for written in paths:
+            if is_image(written) and (direct := absolute(source.parent / written)).is_file():
                 return direct
-            name = written.name.casefold()
-            named = self._by_name.get(name) or self._siblings.get(name, [])
-            if not named and is_image(written):
-                named = self._by_name.get(written.stem.casefold(), [])
-            if len(written.parts) == 1 and place in self._places and split is None:
-                # The label file has images of its own; a namesake elsewhere is another image.
-                named = [
-                    image for image in named if place_of(image.parent.parts)[: len(place)] == place
-                ]
-            if named:
-                return _nearest(named, source, written, split)
-        wanted = PureWindowsPath(next(filter(None, recorded), source.stem)).name
-        raise UserError(f"{source}: cannot find its image, {wanted}")
+            index = self.index if self.index.images else self._next_door
+            if candidates := index.candidates(source, written, split):
+                return _nearest(candidates, source, written)
+        raise UserError(f"{source}: cannot find its image, {paths[0].name if paths else 'unnamed'}")
 
     def split_of(self, path: Path) -> str | None:
         """The split that the folders of a file name."""
-        inside = path.relative_to(self.root).parent.parts if self.root in path.parents else ()
+        inside = path.parent.parts[len(self.root.parts) :] if path.is_relative_to(self.root) else ()
         return split_named(inside) or self._own_split
 
     @cached_property
     def _own_split(self) -> str | None:
-        """val or test, if the root is that part of a set whose train part lies next to it."""
+        """val or test, if the root is that part of a larger set."""
         for step in (self.root, self.root.parent):
-            split = split_named([step.name])
-            if split in ("val", "test") and any(
-                split_named([sibling.name]) == "train" for sibling in step.parent.iterdir()
-            ):
+            if (split := split_named([step.name])) in ("val", "test") and lies_beside_train(step):
                 return split
         return None
 
-    def _index(self, files: Iterable[Path]) -> None:
-        for image in filter(is_image, files):
-            if image not in self._known:
-                self._known.add(image)
-                self.images.append(image)
-                self._places.add(place_of(image.parent.parts))
-                for key in (image.name, image.stem):
-                    self._by_name[key.casefold()].append(image)
+    @cached_property
+    def _below(self) -> list[Path]:
+        return _files_with_twins(self.root)
 
     @cached_property
-    def _siblings(self) -> dict[str, list[Path]]:
-        """For labels given without any image: those in the folders next to theirs, by name."""
-        by_name = defaultdict(list)
-        if not self.images and not is_result_folder(self.root.parent):
-            for image in [*self.root.parent.glob("*"), *self.root.parent.glob("*/*")]:
-                if is_image(image) and not (is_passed_over(image) or is_passed_over(image.parent)):
-                    for key in (image.name, image.stem):
-                        by_name[key.casefold()].append(image)
-        return by_name
-
-    @staticmethod
-    def _twin_folders(folder: Path) -> list[Path]:
-        """`images/val` for `labels/val`, and the other way round."""
-        for step in (folder, *folder.parents[:2]):
-            for kind, other in ((_LABEL_FOLDERS, _IMAGE_FOLDERS), (_IMAGE_FOLDERS, _LABEL_FOLDERS)):
-                if step.name.casefold() in kind:
-                    twins = [
-                        sibling / folder.relative_to(step)
-                        for sibling in sorted(step.parent.iterdir())
-                        if sibling.name.casefold() in other
-                    ]
-                    return [twin for twin in twins if twin.is_dir()]
-        return []
+    def _next_door(self) -> ImageIndex:
+        """For labels given without any image: those in the folders next to theirs."""
+        above = self.root.parent
+        files = [] if is_result_folder(above) else [*above.glob("*"), *above.glob("*/*")]
+        return ImageIndex(f for f in files if not (is_passed_over(f) or is_passed_over(f.parent)))
 
 
-def _nearest(images: list[Path], source: Path, written: Path, split: str | None) -> Path:
+def _name_key(name: str) -> str:
+    # macOS stores `é` as two characters, and Windows ignores case.
+    return unicodedata.normalize("NFC", name).casefold()
+
+
+def _files_with_twins(folder: Path) -> list[Path]:
+    """The files below `folder` and its twin: `images/val` for `labels/val`, and the reverse."""
+    folders = [folder]
+    for step in (folder, *folder.parents[:2]):
+        for kind, other in ((_LABEL_FOLDERS, _IMAGE_FOLDERS), (_IMAGE_FOLDERS, _LABEL_FOLDERS)):
+            if step.name.casefold() in kind:
+                siblings = [s for s in sorted(step.parent.glob("*")) if s.name.casefold() in other]
+                folders += [sibling / folder.relative_to(step) for sibling in siblings]
+    return [file for each in folders if each.is_dir() for file in walk_files(each)]
+
+
+def _nearest(images: list[Path], source: Path, written: Path) -> Path:
     if len(images) == 1:
         return images[0]
 
@@ -162,8 +194,8 @@ def _nearest(images: list[Path], source: Path, written: Path, split: str | None)
     def closeness(image: Path) -> tuple[int, ...]:
         folders, own = image.parent.parts, source.parent.parts
         return (
+            folders == own,
             shared(folders[::-1], written.parent.parts[::-1]),
-            split is not None and split_named(folders[-3:]) == split,
             place_of(folders) == place_of(own),
             shared(folders, own),
             shared(folders[::-1], own[::-1]),

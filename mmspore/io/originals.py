@@ -12,13 +12,14 @@ from mmspore.records import Field
 
 from .layout import place_of, split_named
 
+# Only marks that cannot be part of a real name, such as `root_rot_12` or `bright_03`.
 _CHANGE = (
-    r"aug(?:mented|ment)?|[hv]?flip(?:ped|lr|ud|[_-]?[hvxy])?|mirror(?:ed)?|rot(?:ated?|ation)?"
-    r"|copy|nois[ey]|blur(?:red)?|bright(?:ness)?|scaled?"
+    r"aug(?:ment(?:ed)?)?(?:[_-]?\d{1,3})?|[hv]?flip(?:ped|lr|ud|[_-]?[hvxy])?|mirror(?:ed)?"
+    r"|rot\d+|rotat(?:ed?|ion)(?:[_-]?\d+)?"
+    r"|(?:copy|nois[ey]|blur(?:red)?|bright(?:ness)?|scaled?)\d?"
 )
-_COPY_MARKS = re.compile(
-    rf"^aug[_-]?\d*[_-]|(?:[\s_-]+(?:{_CHANGE})(?:[_-]?\d+)?)+$", re.IGNORECASE
-)
+_COPY_MARKS = re.compile(rf"^aug(?:mented)?[_-]|(?:[\s_-]+(?:{_CHANGE}))+$", re.IGNORECASE)
+_COPY_FOLDER = re.compile(r"aug(?:ment(?:ed|ations?))?", re.IGNORECASE)
 
 
 def original_of(name: str) -> str:
@@ -27,7 +28,7 @@ def original_of(name: str) -> str:
     # Roboflow's names are unique to an original, whichever folder a copy lies in.
     if ".rf." in path.name:
         return path.name.partition(".rf.")[0]
-    folders = [part for part in place_of(path.parent.parts) if not re.fullmatch(_CHANGE, part)]
+    folders = [part for part in place_of(path.parent.parts) if not _COPY_FOLDER.fullmatch(part)]
     return "/".join([*folders, _COPY_MARKS.sub("", path.stem)])
 
 

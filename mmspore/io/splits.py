@@ -42,7 +42,7 @@ def split_fields(
 
     Declared splits are kept, less any copy of a held-out image; if they lack val, it is taken
     from train. Other data is split 8:1:1. What is chosen here goes to `saved_at`, and an image
-    that is recorded there never moves, whatever the seed.
+    that is recorded there never moves.
 
     `group_by` names what must stay together: `folder`, a folder level from 1, a column of
     `sheet`, a regular expression on the image's name, or `image` for copies only.
@@ -62,15 +62,15 @@ def split_fields(
 
     if pool:
         saved = SavedSplit(seed, group_by, str(absolute(sheet)) if sheet else None)
-        for path in (beside, saved_at):
+        for path in (saved_at, beside):
             if path and path.is_file():
                 saved = SavedSplit.read(path)
-                if group_by not in (None, saved.group_by):
+                if group_by not in (None, saved.group_by) or seed not in (0, saved.seed):
                     raise UserError(
-                        f"{path}: the saved split is not grouped by {group_by}. Delete it to "
+                        f"{path}: this split was made with another grouping or seed. Delete it to "
                         "split afresh, and then do not score earlier models on the new split."
                     )
-                known |= saved.images
+                known = saved.images | known
         if sheet:
             saved = replace(saved, sheet=str(absolute(sheet)))
         if any(field.name not in known for field in pool):
@@ -146,10 +146,18 @@ def _group_keys(fields: Sequence[Field], saved: SavedSplit) -> Sequence[Hashable
     ]
     if group_by is None:
         stems = [_FIELD_NUMBER.sub("", original_of(name)) for name in names]
-        for keys, what in ((folders, "folder"), (stems, "name before the field number")):
-            if _FEWEST_SLIDES <= len(set(keys)) < len(set(map(original_of, names))):
-                logger.info(f"Splitting by {what}: {len(set(keys))} groups (see --group-by)")
-                return keys
+        originals = len(set(map(original_of, names)))
+        # One stem with most of the images, such as a camera's `IMG`, is not a slide.
+        is_even = max(Counter(stems).values()) <= 0.6 * len(stems)
+        if _FEWEST_SLIDES <= len(set(folders)) < originals:
+            logger.info(
+                f"Each of the {len(set(folders))} folders stays in one split (see --group-by)"
+            )
+            return folders
+        if _FEWEST_SLIDES <= len(set(stems)) < originals and is_even:
+            logger.info(f"Images named like {stems[0]}_N stay in one split (see --group-by)")
+            return stems
+        logger.info("Splitting image by image; use --group-by if several show one slide")
         return names
     if saved.sheet and (column := _sheet_column(Path(saved.sheet), group_by, fields)):
         return column

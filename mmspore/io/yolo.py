@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -15,45 +14,26 @@ from mmspore.records.geometry import box_centres, box_sizes
 
 from .annotations import Annotation, Reading, Shape, read_label_bytes, read_label_lines
 from .files import write_bytes
-from .folders import absolute
-from .layout import SPLITS, Layout, recorded_path, split_named
+from .layout import Layout
+from .yolo_config import NAME_LISTS, YAML, RowFormat, YoloConfig
 
-MAX_YAML_BYTES = 1_000_000
-_NAME_LISTS = ("classes.txt", "obj.names", "classes.names", "_darknet.labels", "labels.txt")
-_ROW = re.compile(r"\d+(\.0*)?([\s,]+[-+.\deE]+){4,}")
-
-
-@dataclass
-class _Description:
-    """What a data.yaml says."""
-
-    path: Path
-    names: dict[int, str]
-    # Points in a row, and numbers to a point.
-    point_shape: tuple[int, int] | None
-    content: dict[str, Any]
-    # The split of each listed folder or image.
-    splits: dict[Path, str] = field(default_factory=dict)
+_ROW = re.compile(r"\d+(\.0*)?([\s,]+[-+.\deE]+){4}")
 
 
 def read_yolo(layout: Layout) -> Reading:
     reading = Reading()
-    description = None
-    with reading.skipping_if_bad(layout.path):
-        description = _find_description(layout)
-        if description and description.path.parent == layout.root:
-            _list_splits(description, layout, reading.faults)
-    if reading.skipped:
-        return reading
-    point_shape = description.point_shape if description else None
-    if description and point_shape and point_shape[0] != len(KEYPOINT_NAMES):
-        reading.faults.append(f"{description.path}: kpt_shape is not 4 points; only boxes are read")
-    listed = description.splits if description else {}
-    names_in: dict[Path, dict[int, str]] = {}
+    if layout.with_suffix(".txt", *YAML):
+        with reading.skipping_if_bad(layout.path):
+            _read_files(layout, YoloConfig(layout, reading.faults), reading)
+    return reading
+
+
+def _read_files(layout: Layout, config: YoloConfig, into: Reading) -> None:
+    doubts = set()
     for source in layout.with_suffix(".txt"):
-        if source.name.casefold() in _NAME_LISTS:
+        if source.name.casefold() in NAME_LISTS:
             continue
-        with reading.skipping_if_bad(source):
+        with into.skipping_if_bad(source):
             try:
                 image = layout.image_for(source, source.stem)
             except UserError:
@@ -61,20 +41,22 @@ def read_yolo(layout: Layout) -> Reading:
                 if _ROW.match(read_label_bytes(source)[:200].decode("utf-8-sig", "replace")):
                     raise
                 continue
-            if source.parent not in names_in:
-                names_in[source.parent] = _class_names(source.parent, description, layout)
-            names = names_in[source.parent]
-            split = next((listed[step] for step in (image, *image.parents) if step in listed), None)
-            shapes = _read_rows(source, names, point_shape)
-            classes = tuple(names.values())
-            reading.annotations.append(
-                Annotation(source, image, shapes, relative=True, classes=classes, split=split)
+            rows = config.row_format(source.parent)
+            if not rows.names:
+                doubts.add("no data.yaml or classes.txt names the classes, so they go by number")
+            if rows.point_shape and rows.point_shape[0] != len(KEYPOINT_NAMES):
+                doubts.add("kpt_shape is not the four points of a spore, so only boxes are read")
+            into.annotations.append(
+                Annotation(
+                    source,
+                    image,
+                    _read_rows(source, rows),
+                    relative=True,
+                    classes=tuple(rows.names.values()),
+                    split=config.split_of(image),
+                )
             )
-    if not all(names_in.values()):
-        reading.faults.append(
-            f"{layout.root}: no data.yaml or classes.txt names the classes, so they go by number"
-        )
-    return reading
+    into.faults += [f"{layout.root}: {doubt}" for doubt in sorted(doubts)]
 
 
 def write_yolo(splits: Mapping[str, Sequence[Field]], out: Path) -> None:
@@ -106,9 +88,7 @@ def _rows(each: Field) -> str:
     return "".join(rows)
 
 
-def _read_rows(
-    source: Path, names: dict[int, str], point_shape: tuple[int, int] | None
-) -> list[Shape]:
+def _read_rows(source: Path, rows: RowFormat) -> list[Shape]:
     shapes = []
     for number, line in enumerate(read_label_lines(source), start=1):
         if not line or line.startswith("#"):
@@ -116,17 +96,14 @@ def _read_rows(
         # Between spaces, a comma is a decimal comma; without spaces it is the separator.
         words = line.replace(",", ".").split() if " " in line or "\t" in line else line.split(",")
         try:
-            shapes.append(
-                _read_row([float(word.rstrip(".")) for word in words], names, point_shape)
-            )
+            shapes.append(_read_row([float(word.rstrip(".")) for word in words], rows))
         except ValueError as error:
             raise UserError(f"{source}, line {number}: {error}") from error
     return shapes
 
 
-def _read_row(
-    row: list[float], names: dict[int, str], point_shape: tuple[int, int] | None
-) -> Shape:
+def _read_row(row: list[float], rows: RowFormat) -> Shape:
+    names, point_shape = rows.names, rows.point_shape
     index, *values = row
     if not index.is_integer() or index < 0 or (names and index not in names):
         raise ValueError(f"class {index:g} is not among the {len(names)} that are named")
@@ -151,85 +128,3 @@ def _read_row(
         present = points[:, 2] > 0 if point_shape[1] == 3 else points.any(axis=1)
         shape.keypoints = np.where(present[:, None], points[:, :2], np.nan)
     return shape
-
-
-def _find_description(layout: Layout) -> _Description | None:
-    """The data.yaml in the folder or below it, or else that of the set which it is a part of."""
-    if layout.path.suffix.lower() in (".yaml", ".yml"):
-        candidates = [layout.path]
-    else:
-        inside = layout.with_suffix(".yaml", ".yml")
-        candidates = sorted(inside, key=lambda path: (len(path.parts), path.stem != "data"))
-        candidates += [
-            folder / name
-            for folder in layout.root.parents[:2]
-            for name in ("data.yaml", "dataset.yaml")
-            if (folder / name).is_file()
-        ]
-    for path in candidates:
-        try:
-            # The base loader builds only text, lists and dicts: a class called `no` stays text.
-            content = yaml.load(read_label_bytes(path, MAX_YAML_BYTES), yaml.BaseLoader)
-        except yaml.YAMLError as error:
-            raise UserError(f"{path}: not valid YAML ({' '.join(str(error).split())})") from error
-        if isinstance(content, dict) and isinstance(names := content.get("names"), list | dict):
-            numbered = dict(enumerate(names)) if isinstance(names, list) else names
-            if not all(isinstance(name, str) for name in numbered.values()):
-                raise UserError(f"{path}: `names` must be a plain list of class names")
-            shape = content.get("kpt_shape")
-            return _Description(
-                path,
-                dict(sorted((int(index), name.strip()) for index, name in numbered.items())),
-                (int(shape[0]), int(shape[1])) if shape else None,
-                content,
-            )
-    return None
-
-
-def _class_names(folder: Path, description: _Description | None, layout: Layout) -> dict[int, str]:
-    """From the nearest list, since each split may number its classes in its own way."""
-    for step in (folder, *folder.parents):
-        if description and step == description.path.parent:
-            break
-        for name in _NAME_LISTS:
-            if (step / name).is_file():
-                return dict(enumerate(filter(None, read_label_lines(step / name))))
-        if step in layout.root.parents[1:2]:
-            break
-    return description.names if description else {}
-
-
-def _list_splits(description: _Description, layout: Layout, faults: list[str]) -> None:
-    content, home = description.content, description.path.parent
-    base = home / recorded_path(content.get("path") or ".")
-    for split in SPLITS:
-        entries = content.get(split) or (content.get("valid") if split == "val" else None) or []
-        listed = []
-        for entry in [entries] if isinstance(entries, str) else entries:
-            found = _locate(entry, home, base)
-            if found and found.suffix.lower() == ".txt":
-                lines = filter(None, read_label_lines(found))
-                listed += [path for line in lines if (path := _locate(line, home, found.parent))]
-            elif found:
-                listed.append(found)
-        folders = {path if path.is_dir() else path.parent for path in listed}
-        for folder in sorted(folders):
-            if not folder.is_relative_to(layout.root):
-                layout.add_folder(folder)
-        earlier = {description.splits.setdefault(path, split) for path in listed} - {split}
-        faults += [
-            f"{description.path}: {split} lists images of {other}; they stay in {other} alone"
-            for other in sorted(earlier)
-        ]
-
-
-def _locate(text: str, home: Path, base: Path) -> Path | None:
-    """Where a listed path is now. Sets get moved, so its tail below `home` is tried first."""
-    written = recorded_path(text)
-    parts = [part for part in written.parts if part not in ("..", written.anchor)]
-    # `test/images` must not shrink to `images`.
-    shortest = max(
-        (i for i, part in enumerate(parts) if split_named([part])), default=len(parts) - 1
-    )
-    tails = [home.joinpath(*parts[start:]) for start in range(shortest + 1)]
-    return next((absolute(p) for p in [*tails, base / written] if text and p.exists()), None)

@@ -42,14 +42,20 @@ class Cutout:
     objects: Objects
     # Whether the image's edge cut it at its top, left, bottom and right.
     cut: tuple[bool, ...]
+    # The `brightness` of the image that it came from.
+    brightness: float
 
     def turned(self, quarters: int) -> "Cutout":
         """Rotated anticlockwise by multiples of 90°."""
         if not quarters:
             return self
         objects = moved(self.objects, np.array([[0, -1], [1, 0]]), (0, self.mask.shape[1]))
-        cut = self.cut[-1:] + self.cut[:-1]
-        return Cutout(np.rot90(self.pixels), np.rot90(self.mask), objects, cut).turned(quarters - 1)
+        pixels, mask, cut = (
+            np.rot90(self.pixels),
+            np.rot90(self.mask),
+            self.cut[-1:] + self.cut[:-1],
+        )
+        return Cutout(pixels, mask, objects, cut, self.brightness).turned(quarters - 1)
 
 
 def moved(objects: Objects, matrix: np.ndarray, shift: tuple[float, float]) -> Objects:
@@ -61,6 +67,11 @@ def moved(objects: Objects, matrix: np.ndarray, shift: tuple[float, float]) -> O
     if contours is not None:
         contours = Objects.pack_contours([c if c is None else c @ matrix + shift for c in contours])
     return replace(objects, boxes=corners, keypoints=keypoints, contours=contours)
+
+
+def brightness(image: np.ndarray) -> float:
+    """The background's grey level on a log scale, with an offset that keeps dark fields alike."""
+    return math.log2(float(np.median(image[::8, ::8].mean(axis=2))) + 16)
 
 
 def take_apart(
@@ -97,6 +108,7 @@ class Foreground:
     def __init__(self, image: np.ndarray, objects: Objects) -> None:
         width = float(np.median(box_sizes(objects.boxes).min(axis=1)))
         self._objects, self._size = objects, image.shape[1::-1]
+        self._brightness = brightness(image)
         scale = min(1.0, _WORKING_WIDTH / width)
         # The median takes out single hot pixels, which would chain far objects together.
         grey = cv2.medianBlur(cv2.cvtColor(image, cv2.COLOR_RGB2GRAY), 3)
@@ -143,14 +155,15 @@ class Foreground:
         shading = cv2.resize(shading, self._size, interpolation=cv2.INTER_LINEAR)
         holes = cv2.resize(covered, self._size, interpolation=cv2.INTER_NEAREST_EXACT) > 0
         grain, clean = image - shading, image.copy()
-        # Scratches and frame lines are not grain, and must not be repeated in the holes.
+        # Scratches and the lines round the frame are not grain, and must not be repeated.
+        unfit = np.pad(holes[3:-3, 3:-3], 3, constant_values=True)
         limit = 2 * np.quantile(np.abs(grain[::4, ::4]), 0.75)
         # Each hole takes the grain of clean pixels at one offset, which keeps its texture.
         rng, (rows, columns) = np.random.default_rng(0), np.nonzero(holes)
         clean[holes] = shading[holes].round()
         for down, across in rng.integers(holes.shape, size=(40, 2)):
             donors = (rows + down) % holes.shape[0], (columns + across) % holes.shape[1]
-            good = ~holes[donors]
+            good = ~unfit[donors]
             here = rows[good], columns[good]
             painted = shading[here] + grain[donors[0][good], donors[1][good]].clip(-limit, limit)
             clean[here] = painted.round().clip(0, 255)
@@ -203,6 +216,7 @@ class Foreground:
             cv2.resize(mask, (x1 - x0, y1 - y0), interpolation=cv2.INTER_NEAREST_EXACT) > 0,
             moved(members, np.eye(2), (-x0, -y0)),
             (y0 == 0, x0 == 0, y1 == self._size[1], x1 == self._size[0]),
+            self._brightness,
         )
 
 

@@ -7,11 +7,13 @@ import numpy as np
 
 from mmspore.records import Objects
 
-from .blend_sources import Cutout, disk, moved
+from .blend_sources import Cutout, brightness, disk, moved
 
 _EROSION = 3
 # Room round the field and the cut-outs, in pixels, so that a spore can be blended up to the edge.
 _PAD = 12
+# How far a cut-out's brightness may be from the background's: a factor of two.
+_BRIGHTNESS_GAP = 1.0
 _PLACES_TRIED = 30
 _FAILURES_ALLOWED = 20
 
@@ -24,6 +26,7 @@ class Blender:
     ) -> None:
         self._cutouts, self._backgrounds, self._spores = cutouts, backgrounds, spores
         classes = 1 + max(cutout.objects.labels.max() for cutout in cutouts)
+        self._brightness = np.array([cutout.brightness for cutout in cutouts])
         # (cut-outs, classes)
         self._counts = np.array([np.bincount(c.objects.labels, minlength=classes) for c in cutouts])
 
@@ -41,7 +44,9 @@ class Blender:
         taken = np.zeros(background.shape[:2], bool)
         wanted = rng.integers(self._spores[0], self._spores[1] + 1)
         sizes, tally = self._counts.sum(axis=1), np.zeros(self._counts.shape[1], int)
-        unused, placed, failures = np.ones(len(sizes), bool), [], 0
+        # A dark spore from a bright field would vanish on a dark one, and the reverse.
+        gaps = np.abs(self._brightness - brightness(background))
+        unused, placed, failures = gaps <= gaps.min() + _BRIGHTNESS_GAP, [], 0
         while tally.sum() < wanted and failures < _FAILURES_ALLOWED:
             # Clumps may take the count past `wanted`, or few of them would ever be drawn.
             fitting = unused & (sizes <= self._spores[1] - tally.sum())
