@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+import numpy as np
 import pandas as pd
 
 from mmspore.errors import UserError
@@ -11,6 +12,8 @@ from mmspore.io.tables import first_few, folded
 # Results are flagged below this percentage in the control, or this many spores in a replicate.
 WEAK_CONTROL = 70
 FEW_SPORES = 100
+# A control is compared across these, even if they are named among the grouping columns.
+_ACROSS = ("compound", "dose", "control_name")
 
 
 def is_control(rows: pd.DataFrame) -> pd.Series:
@@ -29,34 +32,32 @@ def match_controls(
     that exists is taken: the one that `control` names, the compound's own, one that belongs to
     no tested compound, another compound's. Two candidates of one rank are refused.
     """
-    untreated, compounds = is_control(rows), _text(rows, "compound")
-    words = _text(rows, "control_name")
+    untreated = is_control(rows).to_numpy()
+    compounds, words = _text(rows, "compound"), _text(rows, "control_name")
     names = words.where(words != "", compounds).replace("", "0")
-    chosen = untreated & (names.map(folded) == folded(control or ""))
+    chosen = untreated & (names.map(folded) == folded(control or "")).to_numpy()
     if control and not chosen.any():
         present = first_few(names[untreated].unique()) or "none"
         raise UserError(f"No control is called '{control}'. The controls are: {present}.")
-    shared = ~compounds.isin(compounds[~untreated])
-    facts = pd.DataFrame(
-        dict(untreated=untreated, compound=compounds, name=names, chosen=chosen, shared=shared)
-    )
-    keys = [key for key in dict.fromkeys(["isolate", "time", *by]) if key in rows]
-    keys = [key for key in keys if key != "compound"]
-    blocks = facts.groupby([rows[key] for key in keys], dropna=False) if keys else [((), facts)]
+    shared = ~compounds.isin(compounds[~untreated]).to_numpy()
+    compounds, names = compounds.to_numpy(), names.to_numpy()
+    keys = [key for key in ("isolate", "time", *by) if key in rows and key not in _ACROSS]
+    blocks = rows.groupby(keys, dropna=False).indices.values() if keys else [np.arange(len(rows))]
 
     matches: dict[object, pd.Index] = {}
-    for _, block in blocks:
-        controls = block[block["untreated"]]
-        for compound, treated in block[~block["untreated"]].groupby("compound"):
-            own = controls["compound"] == compound
-            ranks = [controls["chosen"] & own, controls["chosen"], own, controls["shared"]]
+    for block in blocks:
+        controls, treated = block[untreated[block]], block[~untreated[block]]
+        for compound in dict.fromkeys(compounds[treated]):
+            own = compounds[controls] == compound
+            ranks = [chosen[controls] & own, chosen[controls], own, shared[controls]]
             best = next((controls[rank] for rank in ranks if rank.any()), controls)
-            if best["name"].nunique() > 1:
+            if len(candidates := dict.fromkeys(names[best])) > 1:
                 raise UserError(
                     f"{compound or 'The treatment'} has more than one possible control: "
-                    f"{first_few(best['name'].unique())}. Choose one with --control NAME."
+                    f"{first_few(candidates)}. Choose one with --control NAME."
                 )
-            matches.update(dict.fromkeys(treated.index, best.index))
+            labels = rows.index[treated[compounds[treated] == compound]]
+            matches.update(dict.fromkeys(labels, rows.index[best]))
     return matches
 
 

@@ -62,17 +62,20 @@ class Curve:
         c, d = parameters[2:]
         return c + (d - c) * SHAPES[self.shape].value(_position(x, parameters, sign))
 
-    def jacobian(self, x: np.ndarray, parameters: np.ndarray, sign: int) -> np.ndarray:
-        """The derivatives of `values` by the parameters: (rows, 4)."""
+    def linearised(
+        self, x: np.ndarray, parameters: np.ndarray, sign: int
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """`values`, and their derivatives by the parameters: (4, rows)."""
         log_b, _, c, d = parameters
         shape, u = SHAPES[self.shape], _position(x, parameters, sign)
         share, slope = shape.value(u), (d - c) * shape.derivative(u)
-        return np.stack([slope * u, -slope * sign * np.exp(log_b), 1 - share, share], axis=1)
+        derivatives = np.array([slope * u, -slope * sign * np.exp(log_b), 1 - share, share])
+        return c + (d - c) * share, derivatives
 
 
 def _position(x: np.ndarray, parameters: np.ndarray, sign: int) -> np.ndarray:
     with np.errstate(divide="ignore"):  # dose 0 goes to the curve's limit
-        return np.clip(sign * np.exp(parameters[0]) * (np.log(x) - parameters[1]), -_FAR, _FAR)
+        return (sign * np.exp(parameters[0]) * (np.log(x) - parameters[1])).clip(-_FAR, _FAR)
 
 
 def find_curve(name: str) -> Curve:

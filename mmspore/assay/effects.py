@@ -88,10 +88,12 @@ class FittedSeries:
     @property
     def title(self) -> str:
         """The group in words, such as `B05, Tebuconazole, time 2`."""
-        parts = []
-        for column, value in self.series.group.items():
+        group, parts = self.series.group, []
+        for column, value in group.items():
             text = f"{value:g}" if isinstance(value, float) else str(value)
-            if text and value == value:
+            if column == "dose" and "unit" in group:
+                parts.append(f"{text} {group['unit']}")
+            elif text and column != "unit":
                 named = column in ("isolate", "compound", "control_name")
                 parts.append(text if named else f"{column} {text}")
         return ", ".join(parts)
@@ -130,6 +132,7 @@ def fit_series(series: Series, curve: Curve, overdispersion: bool = True) -> Fit
     basis = BETWEEN_REPLICATES if replicated and overdispersion else COUNTING_ERROR
     (lower, upper), control = effects[50].limits, series.x == 0
     flags = {
+        "rising": rising and series.axis == "dose",
         "no_control": uncontrolled,
         "weak_control": series.total is not None
         and not rising
@@ -220,11 +223,16 @@ def _effect(series: Series, scatter: Scatter, percent: int, has_slope: bool) -> 
     if log_value < math.log(tested[0]):
         return Effect(f"< {first} ({tested[0]:g}{unit})", below=tested[0])
     value = math.exp(log_value)
+    effect = Effect(OK, value, value, scatter.error(gradient)) if has_slope else Effect("")
+    lower, upper = effect.limits
+    # The last point alone cannot show where a rise ends, and so where its middle is.
+    open_ended = fit.model.sign < 0 and fit.model.curve.d is None
+    if open_ended and value > tested[-2] and not upper <= tested[-1]:
+        return Effect(f"> {tested[-2]:g}{unit}: still rising at the {last}", above=tested[-2])
     if not has_slope:
         place = min(np.searchsorted(tested, value, side="right"), len(tested) - 1)
         low, high = tested[place - 1], tested[place]
         return Effect(f"between {low:g} and {high:g}{unit}", low, high)
-    effect = Effect(OK, value, value, scatter.error(gradient))
-    if effect.limits[0] < tested[0] and effect.limits[1] > tested[-1]:
+    if lower < tested[0] and upper > tested[-1]:
         return Effect(f"not determined: the interval spans all tested {series.axis}s")
     return effect

@@ -1,7 +1,6 @@
 """Maximum-likelihood fits of one curve, with no allowance for overdispersion."""
 
 import math
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -54,13 +53,13 @@ class Model:
     def predict(self, parameters: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Each row's expected value, and its derivatives by the free parameters."""
         own = parameters[self.places]
-        mean, local = (f(self.x, own, self.sign) for f in (self.curve.values, self.curve.jacobian))
+        mean, local = self.curve.linearised(self.x, own, self.sign)
         if self.start is not None:
             ended = np.isfinite(self.x)
-            mean = np.where(ended, mean, 1) - self.curve.values(self.start, own, self.sign)
-            local = local * ended[:, None] - self.curve.jacobian(self.start, own, self.sign)
+            earlier, earlier_local = self.curve.linearised(self.start, own, self.sign)
+            mean, local = np.where(ended, mean, 1) - earlier, local * ended - earlier_local
         jacobian = np.zeros((len(mean), len(parameters)))
-        np.put_along_axis(jacobian, self.places.T, local, axis=1)
+        jacobian[np.arange(len(mean)), self.places] = local
         return mean, jacobian[:, self.free]
 
     def loss(self, mean: np.ndarray) -> Any:
@@ -259,22 +258,19 @@ def _optimise(model: Model) -> Fit:
         return loss / unit, gradient * scale / unit
 
     box = bounds[free] / scale[:, None]
-    best = _minimum(objective, parameters[free] / scale, box)
+    options = dict(ftol=1e-14, gtol=1e-9, maxiter=100, maxls=40)
+    start = parameters[free] / scale
+    best = minimize(objective, start, jac=True, method="L-BFGS-B", bounds=box, options=options).x
     parameters[free] = best * scale
     return Fit(model, parameters, bool((np.abs(best[:, None] - box) < 1e-7).any()))
-
-
-def _minimum(objective: Callable, start: np.ndarray, box: np.ndarray) -> np.ndarray:
-    options = dict(ftol=1e-14, gtol=1e-9, maxiter=300, maxls=40)
-    return minimize(objective, start, jac=True, method="L-BFGS-B", bounds=box, options=options).x
 
 
 def _starting_point(model: Model) -> tuple[np.ndarray, np.ndarray]:
     """The best of a grid of slopes and midpoints, and each parameter's range: (parameters, 2)."""
     x, y, curve, count = model.x, model.y, model.curve, len(model.groups.categories)
     if model.start is not None:
-        x, y = x[np.isfinite(x)], np.cumsum(y[np.argsort(x)])[np.isfinite(np.sort(x))]
-        x = np.sort(x)
+        order = np.argsort(x)[: np.isfinite(x).sum()]
+        x, y = x[order], np.cumsum(y[order])
     doses, which = np.unique(x, return_inverse=True)
     means = np.bincount(which, y) / np.bincount(which)
     limits = (0.0, 1.0) if model.total is not None else (0.0 if y.min() >= 0 else -np.inf, np.inf)

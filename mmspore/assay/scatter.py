@@ -38,6 +38,7 @@ class Scatter:
 
     def __init__(self, fit: Fit, replicates: np.ndarray | None, overdispersion: bool) -> None:
         self.fit = fit
+        # `shift` is how each row's residual would answer to a shift of its whole replicate.
         total, shift = fit.model.total, fit.fitted
         # Each row's variance, as a multiple of the plain model's.
         self.inflation = np.ones(len(fit.fitted))
@@ -51,7 +52,7 @@ class Scatter:
             self.inflation += weights @ [kind - 1 for kind, _ in kinds]
             per_df = weights @ [1 / df for _, df in kinds]
             self.df = 1 / per_df if per_df else math.inf
-            shift = np.sqrt(by_rate / self.inflation)
+            shift = np.sqrt(1 - 1 / self.inflation)
         # Each row's replicate, if whole replicates lie off the curve.
         self.shifted = None
         if overdispersion and replicates is not None:
@@ -71,11 +72,13 @@ class Scatter:
 
     def _replicates_are_shifted(self, codes: np.ndarray, shift: np.ndarray) -> bool:
         """An F test of whether a replicate errs the same way at every dose, as a day's run may."""
-        between = codes.max()
-        within = self.fit.df - between
+        fit, between = self.fit, codes.max()
+        within = fit.df - between
+        if fit.model.total is not None:  # rows that expect next to no spore cannot scatter
+            within -= (fit.model.total * fit.noise < 0.5).sum()
         if between < 1 or within < 2:
             return False
-        residuals = self.fit.residuals / np.sqrt(self.inflation)
+        residuals = fit.residuals / np.sqrt(self.inflation)
         sizes = np.bincount(codes, shift**2)
         explained = (np.bincount(codes, shift * residuals) ** 2 / np.where(sizes, sizes, 1)).sum()
         rest = residuals @ residuals - explained

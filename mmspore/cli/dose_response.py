@@ -4,6 +4,13 @@ from pathlib import Path
 _MOST_LINES = 40
 
 
+def add_grouping_options(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    columns: dict = dict(action="extend", type=lambda text: text.split(","), metavar="COLUMN")
+    add("--by", default=[], help="a further column whose values are kept apart", **columns)
+    add("--pool", default=[], help="a further column whose values may be merged", **columns)
+
+
 def add_curve_options(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add(
@@ -12,9 +19,7 @@ def add_curve_options(parser: argparse.ArgumentParser) -> None:
         help="LL (log-logistic), W1 or W2 (Weibull) or LN (probit), with 2, 3 or 4 parameters."
         " Default: LL.3",
     )
-    columns: dict = dict(action="extend", type=lambda text: text.split(","), metavar="COLUMN")
-    add("--by", default=[], help="a further column whose values are kept apart", **columns)
-    add("--pool", default=[], help="a further column whose values may be merged", **columns)
+    add_grouping_options(parser)
     add("--control", metavar="NAME", help="the control to use where there are several, as DMSO")
 
 

@@ -33,10 +33,7 @@ def read_counts(
     if folded(table.cells.iloc[-1, 0]).rstrip(":") in ("total", "sum"):
         log.info("%s: row %d holds totals, and is left out.", path, table.cells.index[-1])
         table = Table(path, table.cells.iloc[:-1], table.units, table.separator)
-    by, pool = (
-        find_columns(table.cells, table.path, by),
-        find_columns(table.cells, table.path, pool),
-    )
+    by, pool = (find_columns(table.cells, path, names) for names in (by, pool))
     if response is None and {"total", "germinated"} <= set(table.cells):
         measures = ["total", "germinated"]
         rows = check_counts(table, read_design(table, measures))
@@ -46,12 +43,14 @@ def read_counts(
             "Name another column of measurements with --response."
         )
     else:
-        measures = find_columns(table.cells, table.path, [response or "response"])
+        measures = find_columns(table.cells, path, [response or "response"])
         rows = _without_blanks(table, read_design(table, measures), measures)
 
-    keys = [
-        column for column in dict.fromkeys([*by, *TREATMENT_COLUMNS, "replicate"]) if column in rows
-    ]
+    if taken := {*by, *pool} & set(measures) or set(measures) & set(DESIGN_COLUMNS):
+        raise UserError(f"{path}: '{min(taken)}' cannot both be fitted and group the rows.")
+    for column in set(by) - set(DESIGN_COLUMNS):
+        table.check(rows[column] == "", f"the {column} is blank, so --by cannot place it.")
+    keys = [key for key in dict.fromkeys([*by, *TREATMENT_COLUMNS, "replicate"]) if key in rows]
     rows_are_replicates = not {"replicate", *_FIELD_COLUMNS} & set(rows)
     for column in rows.columns.difference([*keys, *measures, *pool]):
         _check_not_merged(table, rows, keys, column, rows_are_replicates)
@@ -91,9 +90,12 @@ def _check_not_merged(
     if folded(column) in NOT_GROUPING:
         return
     values = rows[column].map(folded)
-    # Replicates differ in many ways. Only a column whose values recur along the doses groups them.
-    if rows_are_replicates and rows["dose"].groupby(values).nunique().min() < 3:
-        return
+    if rows_are_replicates:
+        # Replicates differ in many ways. A column groups them if its values recur along the doses.
+        axis = rows["dose" if "dose" in rows else "time"]
+        reach = axis[axis > 0].groupby(values[values != ""]).nunique()
+        if not reach.median() >= min(3, axis[axis > 0].nunique()):
+            return
     mixed = values.groupby([rows[key] for key in keys]).transform("nunique") > 1
     unit = "treatment" if rows_are_replicates else "replicate"
     table.check(

@@ -5,6 +5,8 @@ from collections.abc import Sequence
 
 import pandas as pd
 
+from mmspore.errors import UserError
+
 from .numbers import NumberReader
 from .tables import Table, folded
 
@@ -26,7 +28,7 @@ TREATMENT_COLUMNS = ("isolate", "compound", "time", "dose", "unit", "control_nam
 # These name a field or describe its result, and never split an experiment into groups.
 NOT_GROUPING = {
     *("image", "field", "note", "notes", "comment", "comments", "remarks", "status", "flags"),
-    *("total", "germinated", "ungerminated", "rate", "percent", "degree"),
+    *("total", "germinated", "ungerminated", "rate", "percent", "degree", "response"),
 }
 
 _CONTROL_WORDS = {
@@ -48,8 +50,10 @@ def read_design(table: Table, measures: Sequence[str]) -> pd.DataFrame:
     for column in frame.columns.intersection(["isolate", "compound", "replicate", "accession"]):
         frame[column] = _one_spelling(table, frame[column])
     for column in frame.columns.intersection(["time", *measures]):
-        frame[column], units = numbers.quantities(frame[column])
-        _one_unit(table, column, [units])
+        frame[column], beside = numbers.quantities(frame[column])
+        unit = _one_unit(table, column, beside[frame[column].abs() > 0])
+        if unit == "%" and column in ("total", "germinated"):
+            raise UserError(f"{table.path}: {column} must be a number of spores, not a percentage.")
     if "dose" in frame:
         _read_doses(table, frame, numbers)
         if "compound" in frame:
@@ -77,16 +81,18 @@ def _read_doses(table: Table, frame: pd.DataFrame, numbers: NumberReader) -> Non
     frame["dose"] = dose
     if worded.any():
         frame["control_name"] = _one_spelling(table, written.where(worded, ""))
-    stated = [units, frame["unit"]] if "unit" in frame else [units]
-    if unit := _one_unit(table, "dose", [cells[dose > 0] for cells in stated]):
+    stated = frame["unit"][dose > 0] if "unit" in frame else None
+    if unit := _one_unit(table, "dose", units[dose > 0], stated):
         frame["unit"] = unit
     elif "unit" in frame:
         del frame["unit"]
 
 
-def _one_unit(table: Table, column: str, stated: list[pd.Series]) -> str:
-    """The unit of a column, from its heading and its rows, which must all agree."""
-    units = pd.concat(stated)
+def _one_unit(table: Table, column: str, beside: pd.Series, stated: pd.Series | None = None) -> str:
+    """A column's unit. Its heading, what is typed beside its numbers and `stated` must agree."""
+    if stated is None and not table.units.get(column) and (beside == "").any():
+        table.check(beside != "", f"the {column} holds text, unlike that of other rows.")
+    units = pd.concat([beside, stated])
     units = units[units != ""]
     keys = units.map(_unit_key)
     if units.empty:

@@ -62,6 +62,7 @@ class NumberReader:
 
 def _split(cell: str) -> tuple[str, str]:
     """The number and the unit after it; two blanks if the cell is not of that form."""
+    cell = re.sub(r"(?<=\d)(?=[⁰¹²³⁴-⁹])", "^", cell)  # or 10² would become 102
     match = _QUANTITY.fullmatch(unicodedata.normalize("NFKC", cell).replace("−", "-"))
     return (match[1], match[2]) if match and _UNIT.fullmatch(match[2]) else ("", "")
 

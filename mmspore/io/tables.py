@@ -129,12 +129,21 @@ def read_table(path: Path, required: Sequence[str], known: Mapping[str, Collecti
         :, (cells.columns != "") & ((cells != "").any() | (cells.columns == required[0]))
     ]
     table = Table(path, cells, units, separator)
+    if separator:
+        _check_separators(table, body, width)
+    return table
+
+
+def _check_separators(table: Table, body: Mapping[int, list[str]], width: int) -> None:
+    separator = table.separator
     # A bare decimal comma shifts the cells after it. A separator that ends every row is harmless.
     usual = min(map(len, body.values()))
     shifted = [n for n, row in body.items() if any(row[width:]) or len(row) > max(width, usual)]
-    if separator and shifted:
+    if shifted:
         table.refuse(shifted, f"more cells than headings. Quote values that hold '{separator}'.")
-    return table
+    for number, row in body.items():
+        if any(cell.partition("\n")[2].count(separator) >= max(width - 1, 1) for cell in row):
+            table.refuse([number], "a quotation mark is not closed, and hides the rows below.")
 
 
 def _tidy(cell: str) -> str:
