@@ -42,7 +42,12 @@ def write_report(
     treatments = result.treatments.assign(
         title=grouping.titles(result.treatments), is_control=is_control(result.treatments)
     )
-    has_rate, has_points = run["germinated"] is not None, result.measured.source.has_points
+    labels = {
+        "rate": "Germination (%)",
+        "degree": "Germination degree (% of body length)",
+        "tube_length": f"Tube length ({treatments['length_unit'][0]})",
+    }
+    has_rate, has_points = run["germinated"] is not None, run["has_points"]
     fits = [fit for each in result.dose_responses for fit in each.fits]
     courses = [course for each in result.dose_responses for course in each.time_courses]
     agreement_plots = []
@@ -66,13 +71,8 @@ def write_report(
         raised={flag for flags in treatments["flags"] for flag in flags.split(";")},
         curves=_titled(result.curves, fits),
         courses=_titled(result.t50, courses),
-        curve_plots=[
-            report.add_plot(
-                plot_curve(fit), f"{fit.series.response} by {fit.series.axis} {fit.title}"
-            )
-            for fit in tqdm([*fits, *courses], "Plotting", unit="curve", delay=3, leave=False)
-        ],
-        treatment_plots=list(_treatment_plots(result, treatments, report)),
+        curve_plots=list(_curve_plots([*fits, *courses], labels, report)),
+        treatment_plots=list(_treatment_plots(result, treatments, labels, report)),
         agreement_plots=agreement_plots,
         gallery=_gallery(result, run["model"]["score_threshold"] if "model" in run else 0),
         weak_control=WEAK_CONTROL,
@@ -90,14 +90,18 @@ def _caption(image: dict[Any, Any]) -> str:
     return f"{image['spores']} spore{'' if image['spores'] == 1 else 's'}{rate}"
 
 
-def _treatment_plots(
-    result: "Germination", treatments: pd.DataFrame, report: Report
+def _curve_plots(
+    fits: list[FittedSeries], labels: dict[str, str], report: Report
 ) -> Iterator[Plot]:
-    labels = {
-        "rate": "Germination (%)",
-        "degree": "Germination degree (% of body length)",
-        "tube_length": f"Tube length ({treatments['length_unit'][0]})",
-    }
+    for fit in tqdm(fits, "Plotting", unit="curve", delay=3, leave=False):
+        figure, response = plot_curve(fit), fit.series.response
+        figure.axes[0].set_ylabel(labels[response])
+        yield report.add_plot(figure, f"{response} by {fit.series.axis} {fit.title}")
+
+
+def _treatment_plots(
+    result: "Germination", treatments: pd.DataFrame, labels: dict[str, str], report: Report
+) -> Iterator[Plot]:
     replicates = result.replicates.groupby(
         group_numbers(result.replicates, result.grouping.treatment)
     )

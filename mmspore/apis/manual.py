@@ -16,6 +16,7 @@ from mmspore.assay.rules import ANY_TUBE
 from mmspore.errors import UserError
 from mmspore.io.results import ResultFolder
 from mmspore.io.sheets import read_hand_counts
+from mmspore.io.store import digest
 from mmspore.io.tables import first_few, write_table
 from mmspore.records import Field, class_key, germinated_classes
 
@@ -122,8 +123,8 @@ def offer_sample(images: pd.DataFrame, grouping: Grouping, folder: ResultFolder)
 
     measured = grouping.sheet[grouping.sheet["image"].isin(images.dropna(subset="spores")["image"])]
     names = sample_for_scoring(measured, grouping.treatment)
-    if not folder.is_edited(SAMPLE_FILE):
+    if not (folder.keep(SAMPLE_FILE, digest(names)) or folder.is_edited(SAMPLE_FILE)):
         blank = pd.DataFrame({"image": names, "spores": None, "germinated": None})
         write_table(blank, folder.path / SAMPLE_FILE)
-        folder.record(SAMPLE_FILE)
+        folder.record(SAMPLE_FILE, digest(names))
     return len(names)

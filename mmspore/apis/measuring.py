@@ -65,6 +65,7 @@ class Measured:
             **self.source.describe(),
             "classes": self.source.classes,
             "germinated": self.source.germinated,
+            "has_points": self.source.has_points,
             "images": len(self.source.images),
             "failed": self.failed,
             "versions": {

@@ -154,7 +154,8 @@ class ModelSource(Source):
         if name not in self._keys:
             # Only the germinated classes are given points.
             with_points = self.germinated if self.has_points else None
-            self._keys[name] = digest(self._model.key, with_points, image_stamp(self.images[name]))
+            stamp = image_stamp(self.images[name])
+            self._keys[name] = digest(self._model.key, with_points, name, stamp)
         return self._keys[name]
 
     def field(self, name: str, pixels: Pixels | None = None) -> Field:
@@ -186,7 +187,7 @@ class LabelSource(Source):
     ) -> None:
         self._named = germinated
         self._paths = [path for given in inputs for path in _expand(given)]
-        self._germinated_before: list[str] = []
+        self._earlier_runs: list[dict[str, Any]] = []
         self.fields: dict[str, Field] = {}
         self.unlabelled, self.unreadable = {}, {}
         self.images = {}
@@ -204,7 +205,7 @@ class LabelSource(Source):
                 raise UserError(f"{path}: a second set of labels for {name}")
             self.fields[name], self.images[name] = replace(field, name=name), field.path
         earlier = read_run(path.parent if path.name == LABELS else path)
-        self._germinated_before += earlier.get("germinated") or ()
+        self._earlier_runs.append(earlier)
         # The earlier run's sample sheet also lists the images that have no label file now.
         others = {name: Path(image) for name, image in earlier.get("inputs", {}).items()}
         others = others or {_name_below(i, labelled.root): i for i in labelled.unlabelled}
@@ -225,12 +226,16 @@ class LabelSource(Source):
 
     @cached_property
     def germinated(self) -> tuple[str, ...] | None:
-        named = self._named or [name for name in self._germinated_before if name in self.classes]
+        earlier = [name for run in self._earlier_runs for name in run.get("germinated") or ()]
+        named = self._named or [name for name in earlier if name in self.classes]
         return germinated_classes(self.classes, named)
 
     @cached_property
     def has_points(self) -> bool:
-        return any(field.objects.keypoints is not None for field in self.fields.values())
+        # Where nothing germinated, a keypoint model leaves no point in the files.
+        return any(run.get("has_points") for run in self._earlier_runs) or any(
+            field.objects.keypoints is not None for field in self.fields.values()
+        )
 
     def describe(self) -> dict[str, Any]:
         origins = Counter(field.origin for field in self.fields.values())
@@ -256,7 +261,7 @@ class LabelSource(Source):
         if name in self.unreadable:
             raise ImageError(self.unreadable[name])
         field = self.fields[name]
-        if self.has_points and field.objects.keypoints is None:  # One input of several had none.
+        if self.has_points and field.objects.keypoints is None:
             missing = np.full((len(field.objects), 4, 2), np.nan)
             return replace(field, objects=replace(field.objects, keypoints=missing))
         return field

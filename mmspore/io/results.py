@@ -53,6 +53,10 @@ class ResultFolder:
     def create(self) -> None:
         """Make the folder, marked as ours so that its pictures are never read as input."""
         self._save_ledger()
+        for folder in (PRIVATE, LABELS, OVERLAYS):
+            for leftover in (self.path / folder).rglob(".partial-*"):  # from a killed run
+                with suppress(OSError):
+                    leftover.unlink()
 
     def keep(self, name: str, key: str) -> bool:
         """Keep an earlier file if it was made from `key`, and say whether there is one."""

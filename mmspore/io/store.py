@@ -4,14 +4,15 @@ import hashlib
 import json
 from pathlib import Path
 from typing import Any
-from zipfile import BadZipFile
 
 import numpy as np
+from safetensors import SafetensorError
+from safetensors.numpy import load, save
 
 from mmspore.errors import UserError
 from mmspore.records import Objects
 
-from .files import atomic_path, write_json
+from .files import write_bytes, write_json
 
 FORMAT_VERSION = 1
 
@@ -25,13 +26,14 @@ def digest(*parts: object) -> str:
 def image_stamp(path: Path) -> str:
     """A key that changes when the image does, without the cost of reading all of it.
 
-    Uncompressed images share one size, and unpacked ones one time; the sample tells those apart.
+    Uncompressed images share one size, and unpacked ones one time. The change time tells those
+    apart, except on Windows, where the sample of bytes does.
     """
     try:
         status = path.stat()
         with path.open("rb") as file:
             file.seek(status.st_size // 2)
-            return digest(status.st_size, status.st_mtime_ns, file.read(16384))
+            return digest(status.st_size, status.st_mtime_ns, status.st_ctime_ns, file.read(16384))
     except OSError as error:
         return digest(error.strerror)  # Reading the image will report this.
 
@@ -57,20 +59,20 @@ class RecordStore:
 
     def load(self, key: str) -> tuple[int, int, Objects] | None:
         """Width, height and objects; None if absent or damaged, so that it is measured again."""
-        path = self._folder / f"{key}.npz"
+        path = self._folder / f"{key}.safetensors"
         try:
-            with path.open("rb") as file:
-                arrays = dict(np.load(file, allow_pickle=False))
+            arrays = load(path.read_bytes())
             version, width, height = arrays.pop("header").tolist()
-        except (OSError, ValueError, KeyError, EOFError, BadZipFile):
+        except (OSError, SafetensorError):
             return None
         _check_version(version, path)
         return width, height, Objects(**arrays)
 
     def save(self, key: str, width: int, height: int, objects: Objects) -> None:
-        arrays: dict[str, Any] = {"header": [FORMAT_VERSION, width, height], **objects.arrays()}
-        with atomic_path(self._folder / f"{key}.npz") as partial:
-            np.savez(partial, **arrays)
+        arrays = {"header": np.array([FORMAT_VERSION, width, height]), **objects.arrays()}
+        # safetensors copies an array's memory as it lies, whatever the strides.
+        content = save({name: np.ascontiguousarray(values) for name, values in arrays.items()})
+        write_bytes(self._folder / f"{key}.safetensors", content)
 
 
 def _check_version(version: int, path: Path) -> None:

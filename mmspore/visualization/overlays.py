@@ -10,13 +10,13 @@ from mmspore.records.geometry import box_sizes
 
 Colour = tuple[int, int, int]
 
-# Light colours that colour-blind readers can tell apart; each is drawn on a dark rim.
+# Light colours that colour-blind readers can tell apart; a shadow shows them on bright fields.
 ORANGE: Colour = (255, 166, 0)
 BLUE: Colour = (70, 195, 255)
 PINK: Colour = (255, 95, 200)
 YELLOW: Colour = (250, 240, 80)
 GREY: Colour = (190, 190, 190)
-_RIM: Colour = (20, 20, 20)
+_SHADOW: Colour = (20, 20, 20)
 _SHIFT = 3  # OpenCV's fractional bits
 
 
@@ -51,7 +51,7 @@ def draw_overlay(image: np.ndarray, layers: Sequence[Layer], boxes: np.ndarray) 
     canvas = image.copy()
     side = max(image.shape[:2])
     typical = float(np.median(box_sizes(boxes).max(axis=1))) if len(boxes) else side
-    stroke = max(1, round(min(side / 900, typical / 30)))
+    stroke = max(1, round(min(max(side / 900, typical / 60), typical / 30)))
     for layer in layers:
         # OpenCV puts whole coordinates on pixel centres; ours are on pixel corners.
         lines = [
@@ -60,9 +60,10 @@ def draw_overlay(image: np.ndarray, layers: Sequence[Layer], boxes: np.ndarray) 
             if np.isfinite(line).all()
         ]
         tips = [line[[-1, -1]] for line in lines] if layer.tips else []
-        for colour, rim in ((_RIM, 1), (layer.colour, 0)):
-            cv2.polylines(canvas, lines, layer.closed, colour, stroke + rim, cv2.LINE_AA, _SHIFT)
-            cv2.polylines(canvas, tips, False, colour, 3 * stroke + 1 + rim, cv2.LINE_AA, _SHIFT)
+        for colour, offset in ((_SHADOW, 2**_SHIFT), (layer.colour, 0)):
+            for drawn, width in ((lines, stroke), (tips, 3 * stroke + 1)):
+                moved = [line + offset for line in drawn]
+                cv2.polylines(canvas, moved, layer.closed, colour, width, cv2.LINE_AA, _SHIFT)
     type_height = max(8, round(min(side / 90, typical / 3)))
     for layer in layers:
         for line, number in zip(layer.lines, layer.numbers, strict=False):
@@ -77,4 +78,4 @@ def _draw_tag(canvas: np.ndarray, text: str, corner: np.ndarray, size: int, colo
     x = int(min(max(corner[0], 0), canvas.shape[1] - width - 2 * pad))
     y = int(max(corner[1], size + 2 * pad))
     cv2.rectangle(canvas, (x, y - size - 2 * pad), (x + width + 2 * pad, y), colour, cv2.FILLED)
-    cv2.putText(canvas, text, (x + pad, y - pad), font, scale, _RIM, weight, cv2.LINE_AA)
+    cv2.putText(canvas, text, (x + pad, y - pad), font, scale, _SHADOW, weight, cv2.LINE_AA)

@@ -82,7 +82,7 @@ def _doubtful(field: Field, spores: Spores, threshold: float, count: int) -> lis
     for row in np.argsort(least)[: min(count, np.isfinite(least).sum())]:
         reason = "points are missing"
         if kind := margins[:, row].argmin():
-            rival = f"another class {second[row]:.2f}" if kind == 1 else "nearly missed"
+            rival = f"other {second[row]:.2f}" if kind == 1 else f"needs {threshold:.2f}"
             reason = f"score {best[row]:.2f}, {rival}"
         box = objects.boxes[row]
         points = np.empty((0, 2)) if objects.keypoints is None else objects.keypoints[row]
@@ -96,7 +96,7 @@ def _doubtful(field: Field, spores: Spores, threshold: float, count: int) -> lis
 
 def close_up(image: np.ndarray, spore: DoubtfulSpore, side: int) -> np.ndarray:
     """A square of `side` pixels round the spore, with room for a tube that its box leaves out."""
-    reach = max(box_sizes(spore.extent).max() * 0.65, box_sizes(spore.box).max() * 1.1)
+    reach = max(box_sizes(spore.extent).max() * 0.65, box_sizes(spore.box).max() * 1.3)
     size = int(min(max(2 * reach, 16), *image.shape[:2]))
     corner = (box_centres(spore.extent) - size / 2).clip(0, np.subtract(image.shape[1::-1], size))
     x, y = corner.astype(int)

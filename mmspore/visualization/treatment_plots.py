@@ -21,7 +21,7 @@ def plot_treatments(
     `replicates` holds each row's single values, and `top` is where the axis ends.
     """
     places = np.arange(len(treatments))
-    figure = Figure(figsize=(5.6, 0.9 + 0.34 * max(len(places), 2)), layout="constrained")
+    figure = Figure(figsize=(5.2, 0.9 + 0.38 * max(len(places), 2)), layout="constrained")
     axes = figure.subplots()
     colours = np.where(treatments["is_control"], _CONTROL_BAR, _BAR)
     axes.barh(places, treatments[measure], 0.7, color=colours)
@@ -32,7 +32,7 @@ def plot_treatments(
     # Replicates are staggered, so that equal values stay visible.
     steps = [np.linspace(-0.3, 0.3, len(values) + 2)[1:-1] for values in replicates]
     heights = np.concatenate([place + step for place, step in enumerate(steps)])
-    style = dict(markersize=4, markerfacecolor="white", markeredgecolor=_INK, markeredgewidth=0.8)
+    style: dict = dict(markersize=4, markerfacecolor="white", color=_INK, markeredgewidth=0.8)
     axes.plot(np.concatenate(replicates), heights, "o", clip_on=False, **style)
     axes.set_yticks(places, [_shortened(title) for title in treatments["title"]], parse_math=False)
     axes.set(xlabel=label, xlim=(0, top), ylim=(len(places) - 0.4, -0.6), axisbelow=True)

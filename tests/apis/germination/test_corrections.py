@@ -71,6 +71,16 @@ def test_labels_beside_images_give_the_models_tables(lab):
         pd.testing.assert_frame_equal(getattr(counted, table), getattr(predicted, table))
 
 
+def test_a_recount_of_ungerminated_spores_keeps_the_border_rule(lab):
+    lab.add("a.png", 0, body=170)
+    lab.measure()
+    lab.command(lab.out, "--from-labels", "--out", lab.folder / "recount", "--tables-only")
+    assert lab.read("images")["spores"].tolist() == [7]
+    assert lab.read("images", lab.folder / "recount")[["spores", "degree"]].values.tolist() == [
+        [7, 0]
+    ]
+
+
 def test_labels_are_counted_when_their_images_have_gone(measured):
     shutil.rmtree(measured.images)
     out = measured.folder / "recount"

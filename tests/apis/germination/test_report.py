@@ -33,6 +33,20 @@ def test_the_report_leads_with_the_result_and_keeps_users_text_as_text(lab):
     assert any(AWKWARD in "".join(ElementTree.parse(plot).getroot().itertext()) for plot in plots)
 
 
+def test_two_compounds_are_compared_and_a_weak_one_gets_a_bound(lab):
+    counts = {"A": (64, 40, 16), "B": (74, 64, 39), "C": (80, 79, 78)}
+    lab.add("control.png", 80, 100)
+    rows = [("control.png", "", 0)]
+    for compound, germinated in counts.items():
+        for dose, count in zip((0.25, 1, 4.1), germinated, strict=True):
+            lab.add(f"{compound}{dose}.png", count, 100)
+            rows.append((f"{compound}{dose}.png", compound, dose))
+    lab.keypoints = None
+    lab.measure("--samples", lab.sheet(rows, "image compound dose"), "--reference", "a")
+    assert lab.read("ratios")["ratio"][0] == pytest.approx(4, rel=0.05)
+    assert all(text in page(lab) for text in ("B ÷ A", "&gt; top dose", "counting error only"))
+
+
 def test_the_gallery_starts_with_the_closest_call(lab):
     lab.add("a.png", 5, 30)
     lab.measure()
@@ -58,7 +72,7 @@ def test_a_report_embeds_a_limited_number_of_overlays(lab, monkeypatch):
     for number in range(6):
         lab.add(f"{number}.png", number)
     lab.measure()
-    assert page(lab).count("<button") == 3 and "3 more are in overlays/" in page(lab)
+    assert page(lab).count("<button data-full") == 3 and "3 more are in overlays/" in page(lab)
 
 
 def test_the_report_opens_alone_in_a_browser(lab):

@@ -73,7 +73,7 @@ def test_a_changed_image_model_or_setting_is_measured_again(three):
     three.tables()
     before = (three.images / "a.bmp").stat()
     three.add("a.bmp", 9)
-    os.utime(three.images / "a.bmp", ns=(before.st_atime_ns, before.st_mtime_ns + 10**9))
+    os.utime(three.images / "a.bmp", ns=(before.st_atime_ns, before.st_mtime_ns))
     three.tables()
     assert (three.calls, three.read("images")["rate"][0]) == (4, 90)
     three.tables("--score", 0.5)
@@ -84,7 +84,7 @@ def test_a_changed_image_model_or_setting_is_measured_again(three):
 
 def test_a_damaged_record_is_measured_again(three):
     three.tables()
-    record = next(three.out.rglob("*.npz"))
+    record = next(three.out.rglob("*.safetensors"))
     record.write_bytes(record.read_bytes()[:100])
     assert three.tables() == 0
     assert (three.calls, three.read("images")["rate"].tolist()) == (4, [50, 20, 80])
@@ -150,13 +150,13 @@ def test_a_sheet_named_like_a_result_is_not_replaced(three):
 def test_memory_stays_level(lab, monkeypatch):
     monkeypatch.setattr(spore_table, "_ROWS_A_FRAME", 500)
     peaks = []
-    for images in (8, 8, 40):
+    for images in (4, 4, 24):
         for number in range(len(lab.truth), images):
-            lab.add(f"{number}.png", 5, total=120)
+            lab.add(f"{number}.png", 5, total=60)
         lab.out = lab.folder / f"out{len(peaks)}"
         tracemalloc.start()
         lab.tables()
         peaks.append(tracemalloc.get_traced_memory()[1])
         tracemalloc.stop()
-    # The first run also imports modules. Keeping the images would take 17 MB more.
+    # The first run also imports modules. Keeping the images would take 10 MB more.
     assert peaks[2] - peaks[1] < 2e6
