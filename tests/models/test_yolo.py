@@ -39,6 +39,14 @@ def test_parameter_counts_with_stride_4(variant, count, yolo_config, count_param
     assert count_parameters(yolo_config(variant, 4, FUSED)) == count
 
 
+@pytest.mark.parametrize("version", [8, 11])
+def test_a_narrower_size_of_your_own(version, yolo_config):
+    model = MODELS.build(yolo_config(dict(version=version, depth=0.33, width=0.0625, cap=1024)))
+    images = torch.rand(2, 3, 64, 64)
+    assert [level.shape[1] for level in model.neck(model.backbone(images))] == [16, 32, 64]
+    assert model(images, mode="predict")[1].shape == (2, 84, 80)
+
+
 def test_an_unknown_variant_lists_the_known(yolo_config):
     with pytest.raises(UserError, match="yolo11x"):
         MODELS.build(yolo_config("yolov11l"))

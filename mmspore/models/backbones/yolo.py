@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from torch import Tensor, nn
 
 from mmspore.models.layers.yolo_blocks import C2PSA, SPPF, Conv
-from mmspore.models.layers.yolo_variants import variant_named
+from mmspore.models.layers.yolo_variants import find_variant
 from mmspore.registry import MODELS
 
 STRIDES = (4, 8, 16, 32)
@@ -20,10 +20,10 @@ class YOLOBackbone(nn.Module):
     """
 
     def __init__(
-        self, variant: str, unit: dict | None = None, unit_strides: Sequence[int] = STRIDES
+        self, variant: str | dict, unit: dict | None = None, unit_strides: Sequence[int] = STRIDES
     ) -> None:
         super().__init__()
-        design = variant_named(variant)
+        design = find_variant(variant)
         channels = design.channels(64)
         self.stem = Conv(3, channels, 3, stride=2)
         self.stages = nn.ModuleDict()

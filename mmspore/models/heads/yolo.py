@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from mmspore.errors import UserError
 from mmspore.models.layers.yolo_blocks import Conv
-from mmspore.models.layers.yolo_variants import variant_named
+from mmspore.models.layers.yolo_variants import find_variant
 from mmspore.models.targets import BoxTargets
 from mmspore.models.task_modules.pyramid import Pyramid, flatten_levels
 from mmspore.registry import MODELS, TASK_UTILS
@@ -32,7 +32,7 @@ class YOLOHead(nn.Module):
     def __init__(
         self,
         num_classes: int,
-        variant: str,
+        variant: str | dict,
         strides: Sequence[int] = (8, 16, 32),
         in_channels: Sequence[int] | None = None,
         assigner: dict | None = None,
@@ -41,7 +41,7 @@ class YOLOHead(nn.Module):
         dfl_weight: float = 1.5,
     ) -> None:
         super().__init__()
-        design = variant_named(variant)
+        design = find_variant(variant)
         widths = in_channels or [design.level_channels(stride) for stride in strides]
         box_width = max(4 * BINS, widths[0] // 4)
         class_width = max(widths[0], min(num_classes, 100))

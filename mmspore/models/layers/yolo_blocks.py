@@ -91,14 +91,16 @@ class PositionAttention(nn.Module):
 
     def __init__(self, channels: int) -> None:
         super().__init__()
-        self.heads = channels // 64
+        self.heads = max(channels // 64, 1)
+        value = channels // self.heads
+        self.widths = [value // 2, value // 2, value]  # of a head's queries, keys and values
         self.qkv = Conv(channels, 2 * channels, activate=False)
         self.position = Conv(channels, channels, 3, groups=channels, activate=False)
         self.project = Conv(channels, channels, activate=False)
 
     def forward(self, x: Tensor) -> Tensor:
-        tokens = self.qkv(x).reshape(x.shape[0], self.heads, 128, -1).transpose(2, 3)
-        queries, keys, values = tokens.split([32, 32, 64], 3)
+        tokens = self.qkv(x).reshape(x.shape[0], self.heads, sum(self.widths), -1).transpose(2, 3)
+        queries, keys, values = tokens.split(self.widths, 3)
         attended = F.scaled_dot_product_attention(queries, keys, values)
         attended, values = (part.transpose(2, 3).reshape(x.shape) for part in (attended, values))
         return self.project(attended + self.position(values))

@@ -17,6 +17,10 @@ class Variant:
     cap: int
     always_c3k: bool = False
 
+    def __post_init__(self) -> None:
+        if self.version not in (8, 11):
+            raise UserError(f"YOLO version={self.version!r}: choose 8 or 11")
+
     def channels(self, full: int) -> int:
         return math.ceil(min(full, self.cap) * self.width / 8) * 8
 
@@ -66,7 +70,10 @@ VARIANTS = {
 }
 
 
-def variant_named(name: str) -> Variant:
-    if name not in VARIANTS:
-        raise UserError(f"variant={name!r}: choose one of {', '.join(VARIANTS)}")
-    return VARIANTS[name]
+def find_variant(variant: str | dict) -> Variant:
+    """A size by its name, or one of your own from the fields of `Variant`."""
+    if isinstance(variant, dict):
+        return Variant(**variant)
+    if variant not in VARIANTS:
+        raise UserError(f"variant={variant!r}: choose one of {', '.join(VARIANTS)}")
+    return VARIANTS[variant]

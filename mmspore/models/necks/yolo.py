@@ -8,7 +8,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from mmspore.models.layers.yolo_blocks import Conv
-from mmspore.models.layers.yolo_variants import variant_named
+from mmspore.models.layers.yolo_variants import find_variant
 from mmspore.registry import MODELS
 
 
@@ -23,13 +23,13 @@ class YOLONeck(nn.Module):
 
     def __init__(
         self,
-        variant: str,
+        variant: str | dict,
         strides: Sequence[int] = (8, 16, 32),
         in_channels: Sequence[int] | None = None,
         unit: dict | None = None,
     ) -> None:
         super().__init__()
-        design = variant_named(variant)
+        design = find_variant(variant)
         given = in_channels or [design.stage_channels(stride) for stride in strides]
         widths = dict(zip(strides, given, strict=True))
         self.strides = tuple(strides)
