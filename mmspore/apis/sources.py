@@ -1,6 +1,5 @@
 """Where a run's fields come from: a model, by way of the store, or label files."""
 
-import glob
 import threading
 from abc import ABC, abstractmethod
 from collections import Counter
@@ -16,9 +15,8 @@ import pandas as pd
 from mmspore.errors import UserError
 from mmspore.inference.measurer import Measurer
 from mmspore.inference.spec import ModelSpec
-from mmspore.io.folders import absolute
 from mmspore.io.images import find_images
-from mmspore.io.results import LABELS, OVERLAYS, PRIVATE, read_run
+from mmspore.io.results import OVERLAYS, PRIVATE
 from mmspore.io.sheets import read_sheet
 from mmspore.io.store import RecordStore, digest, image_stamp
 from mmspore.records import Field, class_key, germinated_classes
@@ -185,39 +183,15 @@ class LabelSource(Source):
         germinated: Sequence[str] = (),
         image_folders: Sequence[Path] = (),
     ) -> None:
-        self._named = germinated
-        self._paths = [path for given in inputs for path in _expand(given)]
-        self._earlier_runs: list[dict[str, Any]] = []
-        self.fields: dict[str, Field] = {}
-        self.unlabelled, self.unreadable = {}, {}
-        self.images = {}
-        for path in self._paths:
-            several = len(self._paths) > 1 and path.is_dir()
-            self._read(path, image_folders, f"{path.name}/" if several else "")
-        self.images = dict(sorted(self.images.items()))
+        # A run with a model needs none of the label readers.
+        from mmspore.io.label_inputs import read_label_inputs
 
-    def _read(self, path: Path, image_folders: Sequence[Path], prefix: str) -> None:
-        from mmspore.io.labels import read_labels  # A run with a model needs none of its readers.
-
-        labelled = read_labels(path, images=image_folders, need_images=False)
-        for field in labelled.fields:
-            if (name := prefix + field.name) in self.fields:
-                raise UserError(f"{path}: a second set of labels for {name}")
-            self.fields[name], self.images[name] = replace(field, name=name), field.path
-        earlier = read_run(path.parent if path.name == LABELS else path)
-        self._earlier_runs.append(earlier)
-        # The earlier run's sample sheet also lists the images that have no label file now.
-        others = {name: Path(image) for name, image in earlier.get("inputs", {}).items()}
-        others = others or {_name_below(i, labelled.root): i for i in labelled.unlabelled}
-        others = {prefix + n: image for n, image in others.items() if prefix + n not in self.fields}
-        for file, cause in labelled.skipped.items():
-            namesakes = [n for n, image in others.items() if file.stem in (image.stem, image.name)]
-            name = (
-                namesakes[0] if len(namesakes) == 1 else prefix + _name_below(file, labelled.root)
-            )
-            if name not in self.fields:
-                self.images[name], self.unreadable[name] = others.pop(name, file), cause
-        self.unlabelled |= others
+        self._inputs, self._named = [Path(given).resolve() for given in inputs], germinated
+        found, self._earlier_runs = read_label_inputs(inputs, image_folders)
+        self.fields = {each.name: each.field for each in found if each.field}
+        self.unreadable = {each.name: each.cause for each in found if each.cause}
+        self.images = {each.name: each.path for each in found if each.field or each.cause}
+        self.unlabelled = {each.name: each.path for each in found if each.name not in self.images}
 
     @cached_property
     def classes(self) -> tuple[str, ...]:
@@ -268,15 +242,4 @@ class LabelSource(Source):
 
     def reads_from(self, folder: Path) -> bool:
         folder = folder.resolve()
-        paths = [path.resolve() for path in self._paths]
-        return any(path == folder.parent or path.is_relative_to(folder) for path in paths)
-
-
-def _expand(given: Path | str) -> list[Path]:
-    """Windows shells pass patterns on as they were typed."""
-    matches = [] if Path(given).exists() else glob.glob(str(given), recursive=True)  # noqa: PTH207
-    return [absolute(match) for match in sorted(matches) or [str(given)]]
-
-
-def _name_below(image: Path, root: Path) -> str:
-    return image.relative_to(root).as_posix() if image.is_relative_to(root) else image.name
+        return any(path == folder.parent or path.is_relative_to(folder) for path in self._inputs)

@@ -71,6 +71,25 @@ def test_labels_beside_images_give_the_models_tables(lab):
         pd.testing.assert_frame_equal(getattr(counted, table), getattr(predicted, table))
 
 
+@pytest.mark.parametrize(
+    ("inputs", "expected"),
+    [
+        (["x/*.json"], {"a.png": 1, "b.png": 2}),
+        (["x/b.png"], {"b.png": 2}),
+        (["x/b.json", "x"], {"a.png": 1, "b.png": 2}),
+        (["x", "y"], {"x/a.png": 1, "x/b.png": 2, "y/a.png": 3}),
+    ],
+)
+def test_label_inputs_count_each_chosen_image_once(lab, inputs, expected):
+    for germinated, name in enumerate(["x/a.png", "x/b.png", "y/a.png"], 1):
+        lab.add(name, germinated, labels=True)
+    for file in lab.images.rglob("*.json"):
+        file.write_text(json.dumps(json.loads(file.read_bytes()) | {"mmspore": None}))
+    given = [lab.images / name for name in inputs]
+    images = germination(given, lab.out, from_labels=True, tables_only=True).images
+    assert dict(images[["image", "germinated"]].values) == expected
+
+
 def test_a_recount_of_ungerminated_spores_keeps_the_border_rule(lab):
     lab.add("a.png", 0, body=170)
     lab.measure()
