@@ -93,11 +93,15 @@ def blend(
         for f in part
     ]
 
+    settings["content"] = digest(stamps)
+    if any(out.glob("*")):  # Refuse before the slow part; an empty folder is claimed after it.
+        claim_folder(out, settings)
+
     blenders: dict[str, Blender] = {}
     for split, part in sources.items():
         shared = blenders.get("train") if paper_split else None
         blenders[split] = shared or Blender(*take_apart(part, given, spores[1]), spores)
-    claim_folder(out, {**settings, "content": digest(stamps)})
+    claim_folder(out, settings)
     write_json(out / RUN_FILE, settings)
     for number, (split, blender) in enumerate(blenders.items()):
         names = [f"{split}/blend_{index:05d}.jpg" for index in range(counts[split])]
@@ -107,9 +111,11 @@ def blend(
     )
 
     blended = scan_labels(out)
-    subsets = _subsets(blended, sources)
+    subsets = count_objects(blended.splits)
+    subsets.insert(1, "source_images", [len(sources[split]) for split in blended.splits], True)
     write_table(subsets, out / "subsets.csv")
     logger.info(subsets.to_string(index=False))
+    _warn_if_thin(blended.splits["train"], spores[0])
     table = _score_realism(sources, blended.splits["train"], out) if realism else None
     logger.info(
         f"Wrote {images} fields to {out}. Look at plots/panel.png before you train on them."
@@ -162,15 +168,20 @@ def _choose_sources(
     if holds_out_again:
         # Blended val picks the checkpoint, so it must not know the real images that will be scored.
         scored = outer.get("test") or outer.get("val", ())
-        outer = {**hold_out_val(chosen, group_by, samples), "test": scored}
+        outer = {**hold_out_val(labelled, chosen, group_by, samples), "test": scored}
     sources = {split: one_of_each(fields) for split, fields in outer.items()}
     return {split: fields for split, fields in sources.items() if fields}
 
 
-def _subsets(blended: LabelledSet, sources: Mapping[str, Sequence[Field]]) -> pd.DataFrame:
-    table = count_objects(blended.splits)
-    table.insert(1, "source_images", [len(sources[split]) for split in table["split"]], True)
-    return table
+def _warn_if_thin(fields: Sequence[Field], least: int) -> None:
+    labels = np.concatenate([field.objects.labels for field in fields])
+    if absent := [name for index, name in enumerate(fields[0].classes) if index not in labels]:
+        logger.warning(f"No blended training field holds {', '.join(absent)}")
+    if len(labels) < least * len(fields):
+        logger.warning(
+            f"The fields average fewer than {least} spores: there are too few cut-outs, "
+            "or the backgrounds are too small for them"
+        )
 
 
 def _score_realism(
@@ -178,11 +189,11 @@ def _score_realism(
 ) -> pd.DataFrame:
     """Score training sources and their blends, against real images that are neither."""
     real = sources["train"]
-    others = [f for split, part in sources.items() for f in part if f not in real][:_MOST_SCORED]
+    others = [f for part in sources.values() for f in part if f not in real][:_MOST_SCORED]
     basis = "held-out real images"
     if not others:
         half = min(len(real) // 2, _MOST_SCORED)
-        real, others, basis = real[half:], real[:half], "other source images"
+        real, others, basis = real[half:], list(real[:half]), "other source images"
     sets = {"pristine": others, "real": real[:_MOST_SCORED], "synthetic": blended[:_MOST_SCORED]}
     listed = [(kind, field) for kind, fields in sets.items() for field in fields]
     measured = [

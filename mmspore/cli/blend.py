@@ -4,6 +4,11 @@ from pathlib import Path
 from mmspore.errors import UserError
 
 
+def count_or_range(text: str) -> tuple[int, int]:
+    low, _, high = text.partition("-")
+    return int(low), int(high or low)
+
+
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("source", nargs="?", type=Path, metavar="PATH", help="the same as --data")
@@ -22,11 +27,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--originals", type=int, metavar="N", help="blend from only N of the training originals")
     add(
         "--spores",
-        type=int,
-        nargs=2,
+        type=count_or_range,
         default=(5, 15),
-        metavar=("LOW", "HIGH"),
-        help="spores a field (default: 5 15)",
+        metavar="N|LOW-HIGH",
+        help="spores a field (default: 5-15)",
     )
     add("--group-by", metavar="KEY", help="which source images stay together, as in `train`")
     add("--samples", type=Path, metavar="SHEET", help="the sheet, if --group-by names a column")
@@ -51,7 +55,7 @@ def run(args: argparse.Namespace) -> int:
         seed=args.seed,
         backgrounds=args.background,
         originals=args.originals,
-        spores=tuple(args.spores),
+        spores=args.spores,
         group_by=args.group_by,
         samples=args.samples,
         paper_split=args.paper_split,

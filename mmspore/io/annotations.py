@@ -34,6 +34,8 @@ class Shape:
     @classmethod
     def around(cls, label: str, xs: list[float], ys: list[float], outline: bool = False) -> "Shape":
         """The shape that encloses points given in any order; `outline` keeps them too."""
+        if not label:
+            raise ValueError("an object has no class name")
         if not math.isfinite(sum(xs) + sum(ys)):
             raise ValueError(f"a coordinate of {label!r} is not a number")
         contour = np.column_stack([xs, ys]) if outline else None
@@ -77,6 +79,10 @@ class Reading:
             self.skipped[path] = f"{path}: nested too deeply to be a label file"
         except (ValueError, TypeError, AttributeError, IndexError, OverflowError, OSError) as error:
             self.skipped[path] = f"{path}: cannot read it as labels ({error})"
+
+
+def class_name(value: Any) -> str:
+    return "" if value is None else str(value).strip()
 
 
 def point_index(name: str) -> int | None:

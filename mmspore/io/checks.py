@@ -63,7 +63,7 @@ def checked_objects(
             place = f"{shapes[first].label!r} at ({drawn[first, 0]:.0f}, {drawn[first, 1]:.0f})"
             faults.append(f"{place}{f' and {more} more' if more else ''}: {problem}")
 
-    kept = (box_sizes(objects.boxes) > 0).all(axis=1)
+    kept = box_sizes(objects.boxes).min(axis=1) > 0
     report(~kept, "the box has no area in the image; dropped")
     past_edge = np.abs(drawn - objects.boxes).max(axis=1) > _EDGE_TOLERANCE
     report(kept & past_edge, "the box runs past the image's edge; clipped")

@@ -12,7 +12,15 @@ from mmspore.errors import UserError
 from mmspore.records import KEYPOINT_NAMES, Field
 from mmspore.records.geometry import box_areas, box_sizes
 
-from .annotations import Annotation, Reading, Shape, no_points, point_index, recorded_size
+from .annotations import (
+    Annotation,
+    Reading,
+    Shape,
+    class_name,
+    no_points,
+    point_index,
+    recorded_size,
+)
 from .files import write_json
 from .folders import walk_files
 from .layout import Layout, lies_beside_train, split_in_name, split_named
@@ -35,7 +43,7 @@ def read_coco(source: Path, content: dict[str, Any], layout: Layout, into: Readi
         c.get("supercategory") for c in categories.values() if c.get("supercategory") != c["name"]
     }
     classes = tuple(
-        str(category["name"]).strip()
+        class_name(category["name"])
         for key, category in categories.items()
         if key in used or category["name"] not in {*parents, "_background_", "__background__"}
     )
@@ -53,13 +61,10 @@ def read_coco(source: Path, content: dict[str, Any], layout: Layout, into: Readi
         except UserError as error:
             into.skipped[source.parent / image["file_name"]] = str(error)
             continue
-        if crowds := sum(bool(entry.get("iscrowd")) for entry in entries):
+        single = [entry for entry in entries if not int(entry.get("iscrowd") or 0)]
+        if crowds := len(entries) - len(single):
             into.faults.append(f"{source}: {crowds} crowd regions in {path.name} are dropped")
-        shapes = [
-            _read_shape(entry, categories[str(entry["category_id"])])
-            for entry in entries
-            if not entry.get("iscrowd")
-        ]
+        shapes = [_read_shape(entry, categories[str(entry["category_id"])]) for entry in single]
         into.annotations.append(
             Annotation(
                 source,
@@ -83,7 +88,8 @@ def write_coco(splits: Mapping[str, Sequence[Field]], out: Path) -> None:
             {"id": number, "name": name, **(points if has_points else {})}
             for number, name in enumerate(fields[0].classes, start=1)
         ]
-        images, entries = [], []
+        images = []
+        entries: list[dict[str, Any]] = []
         for number, field in enumerate(fields, start=1):
             name = field.path.relative_to(out).as_posix()
             images.append(dict(id=number, file_name=name, width=field.width, height=field.height))
@@ -116,7 +122,7 @@ def _entry(field: Field, index: int) -> dict[str, Any]:
 
 
 def _read_shape(entry: dict[str, Any], category: dict[str, Any]) -> Shape:
-    label, parts = str(category["name"]).strip(), entry.get("segmentation")
+    label, parts = class_name(category["name"]), entry.get("segmentation")
     # Run-length masks come as a dict, and only their box is read.
     outlines = (
         [np.reshape(p, (-1, 2)).astype(float) for p in parts] if isinstance(parts, list) else []

@@ -12,7 +12,7 @@ from .results import OVERLAYS, PRIVATE, RUN_FILE
 MAX_DEPTH = 32
 _SYSTEM_FOLDERS = {"__macosx", "$recycle.bin", "system volume information", "@eadir", "__pycache__"}
 # The folders of pictures that measuring writes beside its run.json.
-_RESULT_PICTURES = {OVERLAYS, "plots", "heatmaps"}
+_RESULT_PICTURES = {OVERLAYS, "plots"}
 
 
 def absolute(path: Path | str) -> Path:

@@ -141,7 +141,7 @@ def _read_header(path: Path) -> _Header:
 def _plain_header(path: Path) -> _Header:
     with Image.open(path, formats=("JPEG", "PNG", "BMP", "WEBP")) as image:
         # The PNG class's own method would decode the whole file.
-        code = Image.Image.getexif(image).get(ExifTags.Base.Orientation)
+        code = Image.Image.getexif(image).get(ExifTags.Base.Orientation, 1)
         return _Header(image.width, image.height, code if code in range(1, 9) else 1)
 
 
@@ -178,7 +178,7 @@ def _decode(path: Path, header: _Header) -> np.ndarray | None:
         import tifffile
 
         planes = tifffile.imread(path, key=header.page)
-        pixels = np.dstack(planes[2::-1]) if len(planes) > 2 else planes[0]
+        pixels = np.dstack(list(planes[2::-1])) if len(planes) > 2 else planes[0]
         return _upright(pixels, header.orientation)
     # Unlike imread, imdecode refuses a cut JPEG, and non-ASCII paths work on Windows.
     content = np.fromfile(path, np.uint8)

@@ -5,7 +5,6 @@ import hashlib
 import json
 import math
 import os
-from collections import defaultdict
 from pathlib import Path
 from typing import Any
 
@@ -13,13 +12,13 @@ import cv2
 import numpy as np
 
 from mmspore.errors import UserError
-from mmspore.records import KEYPOINT_NAMES, Field, Origin, germinated_classes
+from mmspore.records import KEYPOINT_NAMES, Field, Origin
 
 from .annotations import (
     Annotation,
     Reading,
     Shape,
-    no_points,
+    class_name,
     point_index,
     read_label_json,
     recorded_size,
@@ -27,6 +26,7 @@ from .annotations import (
 from .files import write_json
 from .folders import absolute
 from .layout import Layout, recorded_path
+from .points import Point, attach_points
 
 # Labelme keeps top-level keys that it does not know when it saves a file.
 _OUR_KEY = "mmspore"
@@ -148,7 +148,7 @@ def _shape(label: str, kind: str, points: np.ndarray, group: int) -> dict[str, A
 def _read_shapes(entries: list[dict[str, Any]], faults: list[str]) -> list[Shape]:
     shapes, groups, points = [], [], []
     for entry in entries:
-        label, kind = str(entry["label"]).strip(), entry.get("shape_type") or "polygon"
+        label, kind = class_name(entry["label"]), entry.get("shape_type") or "polygon"
         group = entry.get("group_id")
         group = None if group in (None, "") else str(group)
         xs, ys = ([float(point[axis]) for point in entry["points"]] for axis in (0, 1))
@@ -160,14 +160,14 @@ def _read_shapes(entries: list[dict[str, Any]], faults: list[str]) -> list[Shape
             if (index := point_index(label)) is None:
                 faults.append(f"point {label!r} is none of {', '.join(KEYPOINT_NAMES)}; dropped")
             else:
-                points += [(group, index, x, y) for x, y in zip(xs, ys, strict=True)]
+                points += [Point(group, index, x, y) for x, y in zip(xs, ys, strict=True)]
         elif kind == "line" or (kind == "linestrip" and not _is_closed(xs, ys)):
             faults.append(f"the {kind} {label!r} encloses nothing; dropped")
         else:
             shapes.append(_enclosing_shape(label, kind, xs, ys, entry.get("mask")))
             groups.append(group)
     if points:
-        _attach_points(shapes, groups, points, faults)
+        attach_points(shapes, groups, points, faults)
     return shapes
 
 
@@ -190,72 +190,3 @@ def _enclosing_shape(
         if outlines and len(outline := max(outlines, key=cv2.contourArea)) > 2:
             shape.contour = outline[:, 0] + np.array(shape.box[:2])
     return shape
-
-
-def _attach_points(
-    shapes: list[Shape],
-    groups: list[str | None],
-    points: list[tuple[str | None, int, float, float]],
-    faults: list[str],
-) -> None:
-    """Give each (group, index, x, y) to its spore. A doubtful point is reported and left out."""
-    members = defaultdict(list)
-    for number, group in enumerate(groups):
-        members[group].append(number)
-    boxes = np.array([shape.box for shape in shapes]).reshape(-1, 4)
-    # Heads lie on the edge of a tight box, and often just beyond it.
-    slack = 2 + 0.03 * (boxes[:, 2:] - boxes[:, :2]).max(axis=1, keepdims=True)
-    low, high = boxes[:, :2] - slack, boxes[:, 2:] + slack
-
-    claims: dict[tuple[int, int], list[tuple[float, float]]] = defaultdict(list)
-    doubtful = []
-    # Points with a group id go first, so that a stray one cannot unseat them.
-    tied: set[tuple[int, int]] = set()
-    for group, index, x, y in sorted(points, key=lambda point: point[0] is None):
-        owners = [] if group is None else members.get(group, [])
-        if len(owners) == 1:
-            tied.add((owners[0], index))
-        else:
-            holding = np.flatnonzero(((low <= (x, y)) & (high >= (x, y))).all(axis=1)).tolist()
-            owners = [
-                number
-                for number in holding
-                if (number, index) not in tied
-                and (group is None or groups[number] in (group, None))
-            ]
-        if len(owners) == 1:
-            claims[owners[0], index].append((x, y))
-        else:
-            doubtful.append((group, index, x, y, len(owners)))
-
-    # A Tail outside a box round the body still has one owner if its Head shows which.
-    heads = {(group, index): (x, y) for group, index, x, y in points if group is not None}
-    by_head = {(index, places[0]): number for (number, index), places in claims.items()}
-    tubed = [n for n, shape in enumerate(shapes) if germinated_classes([shape.label]) != ()]
-    settled = set(claims)
-    for group, index, x, y, holders in doubtful:
-        owners = []
-        if index >= 2 and (key := (index - 2, heads.get((group, index - 2)))) in by_head:
-            owners = [by_head[key]]
-        elif index >= 2 and not holders:
-            owners = [n for n in tubed if (n, index - 2) in settled and (n, index) not in settled]
-        if len(owners) == 1:
-            claims[owners[0], index].append((x, y))
-        else:
-            where = f"{holders} boxes, so it is ambiguous" if holders else "no box that lacks it"
-            faults.append(
-                f"{KEYPOINT_NAMES[index]} at ({x:.0f}, {y:.0f}) lies in {where}; dropped. "
-                "Give it the group id of its box."
-            )
-
-    for (number, index), places in claims.items():
-        shape = shapes[number]
-        if shape.keypoints is None:
-            shape.keypoints = no_points()
-        if len(set(places)) == 1:
-            shape.keypoints[index] = places[0]
-        else:
-            faults.append(
-                f"{shape.label!r} at ({shape.box[0]:.0f}, {shape.box[1]:.0f}) has {len(places)} "
-                f"{KEYPOINT_NAMES[index]} points, which is ambiguous; they are dropped"
-            )

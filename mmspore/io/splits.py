@@ -74,7 +74,7 @@ def split_fields(
         if sheet:
             saved = replace(saved, sheet=str(absolute(sheet)))
         if any(field.name not in known for field in pool):
-            known |= _assign(pool, known, to_fill, saved)
+            known |= _assign(labelled, pool, known, to_fill, saved)
         if saved_at and (known != saved.images or not saved_at.is_file()):
             replace(saved, images=dict(sorted(known.items()))).write(saved_at)
 
@@ -85,21 +85,35 @@ def split_fields(
 
 
 def hold_out_val(
-    fields: Sequence[Field], group_by: str | None = None, sheet: Path | None = None
+    labelled: LabelledSet,
+    fields: Sequence[Field],
+    group_by: str | None = None,
+    sheet: Path | None = None,
 ) -> dict[str, tuple[Field, ...]]:
-    """Training fields as train and val, 9:1."""
-    chosen = _assign(fields, {}, ("val",), SavedSplit(0, group_by, str(sheet) if sheet else None))
+    """Some of a set's fields as train and val, 9:1."""
+    chosen = _assign(
+        labelled, fields, {}, ("val",), SavedSplit(0, group_by, str(sheet) if sheet else None)
+    )
     return {s: tuple(f for f in fields if chosen[f.name] == s) for s in ("train", "val")}
 
 
 def _assign(
-    fields: Sequence[Field], known: dict[str, str], to_fill: Sequence[str], saved: SavedSplit
+    labelled: LabelledSet,
+    fields: Sequence[Field],
+    known: dict[str, str],
+    to_fill: Sequence[str],
+    saved: SavedSplit,
 ) -> dict[str, str]:
     """A split for each field that has none: its group's, or else the one that is short."""
     copies = group_copies(fields).tolist()
     groups = defaultdict(list)
-    for index, leader in enumerate(join_groups(copies, _group_keys(fields, saved))):
+    for index, leader in enumerate(join_groups(copies, _group_keys(labelled, fields, saved))):
         groups[leader].append(index)
+    if len(groups) < _FEWEST_GROUPS["val"]:
+        raise UserError(
+            f"{fields[0].path.parent}: all labelled images are one original or one group, so "
+            "none can be held out for validation. Label more, or change --group-by."
+        )
     # Copies count once, so that augmented originals do not outweigh the others.
     sizes = {leader: len({copies[i] for i in members}) for leader, members in groups.items()}
 
@@ -125,11 +139,6 @@ def _assign(
         left = [leader for leader in free if leader not in chosen]
         if not filled[split] and len(left) > (not filled["train"]):
             chosen[min(left, key=sizes.__getitem__)] = split
-    if len(groups) < _FEWEST_GROUPS["val"]:
-        raise UserError(
-            f"{fields[0].path.parent}: all labelled images are one original or one group, so "
-            "none can be held out for validation. Label more, or change --group-by."
-        )
     return {
         fields[index].name: chosen.get(leader, "train")
         for leader, members in groups.items()
@@ -138,7 +147,9 @@ def _assign(
     }
 
 
-def _group_keys(fields: Sequence[Field], saved: SavedSplit) -> Sequence[Hashable]:
+def _group_keys(
+    labelled: LabelledSet, fields: Sequence[Field], saved: SavedSplit
+) -> Sequence[Hashable]:
     names, group_by = [field.name for field in fields], saved.group_by
     folders = [
         tuple(part for part in place_of(name.split("/")[:-1]) if not split_named([part]))
@@ -159,7 +170,7 @@ def _group_keys(fields: Sequence[Field], saved: SavedSplit) -> Sequence[Hashable
             return stems
         logger.info("Splitting image by image; use --group-by if several show one slide")
         return names
-    if saved.sheet and (column := _sheet_column(Path(saved.sheet), group_by, fields)):
+    if saved.sheet and (column := _sheet_column(labelled, fields, Path(saved.sheet), group_by)):
         return column
     if group_by == "image":
         return names
@@ -177,14 +188,20 @@ def _group_keys(fields: Sequence[Field], saved: SavedSplit) -> Sequence[Hashable
     return [match.groups() or match[0] for match in matches if match]
 
 
-def _sheet_column(sheet: Path, column: str, fields: Sequence[Field]) -> list[str] | None:
+def _sheet_column(
+    labelled: LabelledSet, fields: Sequence[Field], sheet: Path, column: str
+) -> list[str] | None:
     from .sheets import read_sheet  # pandas is slow to import
 
-    table = read_sheet(sheet, {field.name: field.path for field in fields}).set_index("image")
-    for name in table.columns:
-        if name.casefold() == column.casefold():
-            values = table[name].loc[[field.name for field in fields]]
-            if values.isna().any():
-                raise UserError(f"{sheet}: {name} is blank for {values.index[values.isna()][0]}")
-            return values.astype(str).tolist()
+    # The sheet may list the rest of the assay too.
+    root, names = labelled.root, [field.name for field in fields]
+    images = {p.relative_to(root).as_posix(): p for p in labelled.unlabelled if root in p.parents}
+    images |= {field.name: field.path for field in labelled.fields}
+    table = read_sheet(sheet, images, optional=images.keys() - names).set_index("image")
+    for heading in table.columns:
+        if heading.casefold() == column.casefold():
+            values = table.loc[names, heading].astype(str)
+            if (values == "").any():
+                raise UserError(f"{sheet}: {heading} is blank for {(values == '').idxmax()}")
+            return values.tolist()
     return None

@@ -125,6 +125,7 @@ def _read_row(row: list[float], rows: RowFormat) -> Shape:
         raise ValueError("coordinates must be fractions of the image's size, not pixels")
     if has_points and point_shape and point_shape[0] == len(KEYPOINT_NAMES):
         points = np.reshape(values[4:], point_shape)
-        present = points[:, 2] > 0 if point_shape[1] == 3 else points.any(axis=1)
-        shape.keypoints = np.where(present[:, None], points[:, :2], np.nan)
+        # Without a visibility, a missing point is written as 0 0.
+        present = points[:, 2:] > 0 if point_shape[1] == 3 else points.any(axis=1, keepdims=True)
+        shape.keypoints = np.where(present, points[:, :2], np.nan)
     return shape

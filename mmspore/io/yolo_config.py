@@ -76,7 +76,7 @@ class YoloConfig:
         base = home / recorded_path(content.get("path") or ".")
         for split in SPLITS:
             entries = content.get(split) or (split == "val" and content.get("valid")) or []
-            listed = []
+            listed: list[Path] = []
             for entry in [entries] if isinstance(entries, str) else entries:
                 found = _locate(entry, home, base)
                 if found and found.suffix.lower() == ".txt":

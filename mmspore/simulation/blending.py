@@ -40,7 +40,7 @@ class Blender:
         self, rng: np.random.Generator
     ) -> tuple[np.ndarray, list[tuple[Cutout, tuple[int, int]]]]:
         """A background, and turned cut-outs with the (x, y) of their top left corners."""
-        background = self._backgrounds[rng.integers(len(self._backgrounds))]
+        background = self._backgrounds[int(rng.integers(len(self._backgrounds)))]
         taken = np.zeros(background.shape[:2], bool)
         wanted = rng.integers(self._spores[0], self._spores[1] + 1)
         sizes, tally = self._counts.sum(axis=1), np.zeros(self._counts.shape[1], int)

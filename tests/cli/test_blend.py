@@ -96,6 +96,7 @@ def test_scores_and_the_panel_are_written(tmp_path, capsys):
         ("ab", "data/out", (), "lies inside"),
         ("ab", ".", (), "not an empty folder"),
         ("ab", "out", ("--originals", 9), "only 1"),
+        ("ab", "out", ("--spores", "9-3"), "LOW <= HIGH"),
         ("ab", "out", ("--images", 0), "at least 1"),
     ],
 )

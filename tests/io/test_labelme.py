@@ -92,8 +92,10 @@ def test_the_degree_does_not_depend_on_boxes_or_group_ids(read, right, box_group
     assert germination_degrees(objects.keypoints).tolist() == [150] and not faults
 
 
-def test_a_group_id_beats_the_box_that_a_tail_ends_in(read):
-    objects, faults = read(box(18, 25, 42, 35, 1), box(65, 25, 80, 35, 2, "Ng"), *points(group=1))
+@pytest.mark.parametrize("groups", [(1, 2), (None, None)])
+def test_a_group_id_beats_the_box_that_a_tail_ends_in(read, groups):
+    boxes = box(18, 25, 42, 35, groups[0]), box(65, 25, 80, 35, groups[1], "Ng")
+    objects, faults = read(*boxes, *points(group=1))
     assert objects.keypoints[0].tolist() == POINTS
     assert np.isnan(objects.keypoints[1]).all() and not faults
 
@@ -102,6 +104,12 @@ def test_a_point_in_two_boxes_is_reported_and_goes_to_neither(read):
     objects, faults = read(box(18, 25, 72, 35), box(60, 20, 90, 40), *points())
     assert np.isnan(objects.keypoints[:, 3]).all()
     assert "Tail2 at (70, 30) lies in 2 boxes" in faults[0]
+
+
+def test_a_stray_tail_that_two_spores_lack_goes_to_neither(read):
+    second = box(18, 55, 42, 65), *points([[20, 60], [40, 60], [20, 60]])
+    objects, faults = read(box(18, 25, 42, 35), *points(), *second)
+    assert np.isnan(objects.keypoints[:, 3]).all() and "lies in no box" in faults[0]
 
 
 def test_two_spores_with_one_group_id_are_not_merged(read):

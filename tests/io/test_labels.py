@@ -132,6 +132,7 @@ def test_other_files_are_passed_over(tmp_path, text, yolo_images):
         ("a.json", '{"shapes": [', "not valid JSON"),
         ("a.json", "[" * 100_000, "not valid JSON"),
         ("a.json", {"shapes": [{"label": "x"}]}, "'points' is missing"),
+        ("a.json", labelme("a.png", None), "no class name"),
         ("a.json", coco("a.png", category_id=5), "category 5"),
         ("a.xml", "<annotation>", "not valid XML"),
         ("a.xml", '<!DOCTYPE a [<!ENTITY x "y">]>' + voc("a.png", "&x;"), "EntitiesForbidden"),
@@ -254,6 +255,13 @@ def test_coco_layouts(tmp_path, picture, text, image, label, val):
     assert labelled.classes == ("spore",) and not labelled.faults
     alone = read_labels(files[1]).splits
     assert list(alone) == ["val"] and alone["val"][0].path == paths[1]
+
+
+@pytest.mark.parametrize(("crowd", "boxes"), [(1, 0), ("0", 1)])
+def test_coco_crowd_regions_are_not_spores(picture, text, crowd, boxes):
+    picture("a.png")
+    labelled = read_labels(text("a.json", coco("a.png", iscrowd=crowd)))
+    assert (len(labelled.fields[0].objects), len(labelled.faults)) == (boxes, 1 - boxes)
 
 
 def test_coco_points_go_by_name_and_polygons_are_kept(picture, text):

@@ -88,6 +88,16 @@ def test_groups_stay_together(yolo_images, text, split, pattern, group_by):
     }
 
 
+def test_a_sheet_may_list_unlabelled_images_but_not_leave_a_group_blank(
+    yolo_images, picture, text, split
+):
+    yolo_images("a.png", "b.png"), picture("c.png")
+    sheet = text("s.csv", "image,plate\na.png,1\nb.png,2\nc.png,3")
+    assert sizes(split(group_by="plate", sheet=sheet)) == {"train": 1, "val": 1}
+    with pytest.raises(UserError, match=r"plate is blank for b\.png"):
+        split(group_by="plate", sheet=text("s.csv", "image,plate\na.png,1\nb.png,"))
+
+
 def test_a_grouping_that_fits_nothing_is_refused(yolo_images, split):
     yolo_images("a.png", "b.png")
     with pytest.raises(UserError, match=r"does not match a\.png"):
