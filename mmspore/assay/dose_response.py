@@ -66,6 +66,9 @@ def fit_dose_response(
     isolate or compound that the others' EC50s are divided by.
     """
     form = find_curve(curve)
+    by = [column for column in by if column not in ("dose", "unit")]
+    if taken := set(by) & {*_CURVE_COLUMNS, *_T50_COLUMNS, *_RATIO_COLUMNS}:
+        raise UserError(f"The results have a column '{min(taken)}' of their own. Rename yours.")
     table = table.reset_index(drop=True)
     if response is None and "germinated" not in table:
         response = "response"
@@ -73,7 +76,6 @@ def fit_dose_response(
     names = [column for column in dict.fromkeys(["isolate", "compound", *by]) if column in table]
     dose_keys = [column for column in dict.fromkeys([*names, "time"]) if column in table]
     time_keys = [c for c in dict.fromkeys([*names, "dose", "unit", "control_name"]) if c in table]
-    dose_keys = [column for column in dose_keys if column != "dose"]
     time_keys = [column for column in time_keys if column != "time"]
 
     series = []
@@ -129,7 +131,7 @@ def _groups(table: pd.DataFrame, keys: list[str]) -> Iterator[tuple[dict[str, An
 
 def _row(fitted: FittedSeries) -> dict[str, Any]:
     series, fit = fitted.series, fitted.fit
-    row = dict(
+    row: dict[str, Any] = dict(
         response=series.response,
         curve=fitted.curve.name,
         unit=series.unit,

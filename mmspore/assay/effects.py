@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
+from scipy.special import chdtrc
 
 from .controls import FEW_SPORES, WEAK_CONTROL
 from .curves import Curve
@@ -120,7 +121,10 @@ def fit_series(series: Series, curve: Curve, overdispersion: bool = True) -> Fit
     response = series.y if series.total is None else series.y * series.total
     fit = fit_curve(series.x, response, series.total, curve, rising=rising)
     replicates = None if series.replicates is None else series.replicates[used]
-    scatter = Scatter(fit, replicates, overdispersion)
+    replicated = len(np.unique(series.x[series.x > 0])) * 1.5 <= (series.x > 0).sum()
+    # With one replicate, only a clear misfit is evidence of more than counting error.
+    misfit = fit.df > 0 and chdtrc(fit.df, fit.pearson_chisq) < 0.05
+    scatter = Scatter(fit, replicates, overdispersion and (replicated or misfit))
 
     uncontrolled = series.axis == "dose" and series.x.min() > 0 and curve.size > 2
     level = np.full(len(fit.fitted), series.mean(used))
@@ -128,7 +132,6 @@ def fit_series(series: Series, curve: Curve, overdispersion: bool = True) -> Fit
         return _unfitted(series, curve, "no control, and no change with dose")
     has_slope = _gain(fit, _steps(fit)) > _OVER_STEP
     effects = {percent: _effect(series, scatter, percent, has_slope) for percent in (50, 90)}
-    replicated = len(np.unique(series.x[series.x > 0])) * 1.5 <= (series.x > 0).sum()
     basis = BETWEEN_REPLICATES if replicated and overdispersion else COUNTING_ERROR
     (lower, upper), control = effects[50].limits, series.x == 0
     flags = {
@@ -140,7 +143,7 @@ def fit_series(series: Series, curve: Curve, overdispersion: bool = True) -> Fit
         and 100 * series.mean(control) < WEAK_CONTROL,
         "few_spores": series.total is not None and series.total.min() < FEW_SPORES,
         "control_off_curve": not used.all() and abs(series.mean(~used) - fit.values(0)) > 0.05,
-        "widened_for_misfit": not replicated and scatter.inflation.max() > 1,
+        "widened_for_misfit": not replicated and any(kind.max() > 1 for kind, _ in scatter.kinds),
         "replicates_shifted": scatter.shifted is not None,
         "no_plateau": rising and curve.d is None and fit.log_dose(80)[0] > math.log(series.x.max()),
         "interval_past_range": lower < series.x[~control].min() or upper > series.x.max(),
@@ -230,7 +233,7 @@ def _effect(series: Series, scatter: Scatter, percent: int, has_slope: bool) -> 
     if open_ended and value > tested[-2] and not upper <= tested[-1]:
         return Effect(f"> {tested[-2]:g}{unit}: still rising at the {last}", above=tested[-2])
     if not has_slope:
-        place = min(np.searchsorted(tested, value, side="right"), len(tested) - 1)
+        place = min(int(np.searchsorted(tested, value, side="right")), len(tested) - 1)
         low, high = tested[place - 1], tested[place]
         return Effect(f"between {low:g} and {high:g}{unit}", low, high)
     if lower < tested[0] and upper > tested[-1]:

@@ -2,11 +2,11 @@
 
 import math
 from collections.abc import Sequence
+from statistics import NormalDist
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import stdtrit
 
 COUNTING_ERROR = "counting error only"
 BETWEEN_REPLICATES = "between replicates"
@@ -23,7 +23,11 @@ class Interval(NamedTuple):
 
 def quantile(df: float = math.inf) -> float:
     """How many standard errors a 95% interval reaches to each side."""
-    return float(stdtrit(min(df, 1e9), 0.975))
+    if df == math.inf:
+        return NormalDist().inv_cdf(0.975)
+    from scipy.special import stdtrit  # slow to import, and plain counts do without it
+
+    return float(stdtrit(df, 0.975))
 
 
 def rate_interval(germinated: ArrayLike, total: ArrayLike) -> Interval:

@@ -4,13 +4,15 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import fdtrc, softmax
+from scipy.special import fdtrc
 
 from .fitting import Fit
 from .intervals import quantile
 
 # How strong the evidence must be that whole replicates lie above or below the curve.
 _SHIFT_P_VALUE = 0.01
+# A kind of scatter is ruled out when its log-likelihood is this far behind the other's.
+_RULED_OUT = 2.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,45 +34,42 @@ class Scatter:
 
     A count's variance is its binomial variance times 1 + σ² · load. Replicates may differ in
     the logit of their rate or in their sensitivity to the dose. Each gives its own loads, and the
-    two are averaged by their likelihoods. One factor for all rows would understate the error
-    where it matters most, on the steep part of the curve.
+    widest interval that the data do not rule out is taken. One factor for all rows would
+    understate the error where it matters most, on the steep part of the curve.
     """
 
     def __init__(self, fit: Fit, replicates: np.ndarray | None, overdispersion: bool) -> None:
-        self.fit = fit
-        # `shift` is how each row's residual would answer to a shift of its whole replicate.
-        total, shift = fit.model.total, fit.fitted
-        # Each row's variance, as a multiple of the plain model's.
-        self.inflation = np.ones(len(fit.fitted))
-        self.df = fit.df if total is None else math.inf
+        self.fit, total = fit, fit.model.total
+        # Plausible multiples of each row's plain variance, the likeliest first, with their df.
+        self.kinds = [(np.ones(len(fit.fitted)), fit.df if total is None else math.inf)]
         if overdispersion and total is not None and fit.df > 0:
             basis = np.linalg.qr(fit.sensitivity)[0]
             by_rate = (total - 1) * fit.fitted * (1 - fit.fitted)
             by_dose = (1 - 1 / total) * fit.sensitivity[:, 1] ** 2
             kinds = [_inflation(fit.residuals, basis, load) for load in (by_rate, by_dose)]
-            weights = softmax([_likelihood(fit.residuals, basis, kind) for kind, _ in kinds])
-            self.inflation += weights @ [kind - 1 for kind, _ in kinds]
-            per_df = weights @ [1 / df for _, df in kinds]
-            self.df = 1 / per_df if per_df else math.inf
-            shift = np.sqrt(1 - 1 / self.inflation)
+            support = np.array([_likelihood(fit.residuals, basis, kind) for kind, _ in kinds])
+            behind = support.max() - support
+            self.kinds = [kinds[k] for k in np.argsort(behind) if behind[k] < _RULED_OUT]
+        self.inflation = self.kinds[0][0]
         # Each row's replicate, if whole replicates lie off the curve.
         self.shifted = None
         if overdispersion and replicates is not None:
             codes = np.unique(replicates, return_inverse=True)[1]
-            self.shifted = codes if self._replicates_are_shifted(codes, shift) else None
+            self.shifted = codes if self._replicates_are_shifted(codes) else None
 
     def error(self, gradient: np.ndarray) -> Error:
         influence = self.fit.influence @ gradient
         parts = influence * np.sqrt(self.inflation)
         parts /= np.linalg.norm(parts) or 1
-        variance = gradient @ self.fit.covariance @ gradient + (self.inflation - 1) @ influence**2
-        errors = [Error(math.sqrt(variance), self.df, parts)]
+        plain = gradient @ self.fit.covariance @ gradient
+        variances = [(plain + (kind - 1) @ influence**2, df) for kind, df in self.kinds]
         if self.shifted is not None:
             moves = np.bincount(self.shifted, influence * self.fit.residuals)
-            errors.append(Error(math.sqrt(len(moves) * moves.var(ddof=1)), len(moves) - 1, parts))
+            variances.append((len(moves) * moves.var(ddof=1), len(moves) - 1))
+        errors = [Error(math.sqrt(variance), df, parts) for variance, df in variances]
         return max(errors, key=lambda error: error.margin)
 
-    def _replicates_are_shifted(self, codes: np.ndarray, shift: np.ndarray) -> bool:
+    def _replicates_are_shifted(self, codes: np.ndarray) -> bool:
         """An F test of whether a replicate errs the same way at every dose, as a day's run may."""
         fit, between = self.fit, codes.max()
         within = fit.df - between
@@ -79,6 +78,8 @@ class Scatter:
         if between < 1 or within < 2:
             return False
         residuals = fit.residuals / np.sqrt(self.inflation)
+        # How each row's residual would answer to a shift of its whole replicate.
+        shift = fit.fitted if fit.model.total is None else np.sqrt(1 - 1 / self.inflation)
         sizes = np.bincount(codes, shift**2)
         explained = (np.bincount(codes, shift * residuals) ** 2 / np.where(sizes, sizes, 1)).sum()
         rest = residuals @ residuals - explained

@@ -30,9 +30,6 @@ def read_counts(
     table = read_table(
         path, ["dose", "time"], {**DESIGN_COLUMNS, **COUNT_COLUMNS, **_FIELD_COLUMNS, **measured}
     )
-    if folded(table.cells.iloc[-1, 0]).rstrip(":") in ("total", "sum"):
-        log.info("%s: row %d holds totals, and is left out.", path, table.cells.index[-1])
-        table = Table(path, table.cells.iloc[:-1], table.units, table.separator)
     by, pool = (find_columns(table.cells, path, names) for names in (by, pool))
     if response is None and {"total", "germinated"} <= set(table.cells):
         measures = ["total", "germinated"]

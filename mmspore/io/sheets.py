@@ -104,8 +104,8 @@ class _ImageFinder:
         self.loose: dict[str, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
         for name, path in images.items():
             below = PurePosixPath(unicodedata.normalize("NFC", name))
-            for place in map(str, [below, *below.parents]):
-                self.exact[place][place].append(name)
+            for written in map(str, [below, *below.parents]):
+                self.exact[written][written].append(name)
             full = PurePosixPath(posixpath.normpath(folded(path.absolute().as_posix())))
             folders = list(full.parents)[: len(below.parts)]
             for place, spelt in [(full, full.with_suffix("")), *((p, p) for p in [full, *folders])]:

@@ -86,9 +86,16 @@ def write_table(frame: pd.DataFrame | Iterable[pd.DataFrame], path: Path) -> Non
                 values = part[column].astype(object)
                 if risky := {v: _as_text(v) for v in values.dropna().unique() if _as_text(v) != v}:
                     part[column] = values.mask(values.isin(risky), values.map(risky))
-            part.to_csv(
-                file, header=number == 0, index=False, float_format="%.10g", lineterminator="\r\n"
-            )
+            for column in part.select_dtypes("float"):
+                part[column] = _formatted(part[column])
+            part.to_csv(file, header=number == 0, index=False, lineterminator="\r\n")
+
+
+def _formatted(numbers: pd.Series) -> pd.Series:
+    """A whole column in one formatting call, which is twice as quick as `float_format`."""
+    values = numbers.astype(float).tolist()
+    texts = ("%.10g\n" * len(values) % tuple(values)).replace("nan", "").split("\n")[:-1]
+    return pd.Series(texts, numbers.index, dtype=object)
 
 
 def _as_text(value: Any) -> Any:
@@ -119,6 +126,8 @@ def read_table(path: Path, required: Sequence[str], known: Mapping[str, Collecti
 
     body = {n: row for n, row in enumerate(rows[number + 1 :], number + 2) if "".join(row).strip()}
     body = {n: [_tidy(cell) for cell in row] for n, row in body.items()}
+    if body and folded(next(filter(None, body[max(body)]), "")).rstrip(":") in ("total", "sum"):
+        log.info("%s: row %d holds totals, and is left out.", path, body.popitem()[0])
     if not body:
         raise UserError(f"{path}: there are no rows below the header.")
     width = len(names)

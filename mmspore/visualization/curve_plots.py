@@ -30,19 +30,19 @@ def plot_curve(fitted: FittedSeries) -> Figure:
     if not len(tested):
         return figure
 
-    logarithmic = series.axis == "dose"
+    logarithmic, top = series.axis == "dose", tested[-1]
     place = np.log10 if logarithmic else np.asarray
     zero = _dose_axis(axes, tested, bool((series.x == 0).any())) if logarithmic else 0.0
     at = np.where(series.x > 0, place(np.maximum(series.x, tested[0])), zero)
     axes.plot(at, scale * series.y, "o", ms=5, alpha=0.6, mew=0, c=POINT_COLOUR, clip_on=False)
     # A line through a step would suggest a slope that was not measured.
     if fitted.fit and fitted.has_slope:
-        x = np.geomspace(*tested[[0, -1]], 200) if logarithmic else np.linspace(0, tested[-1], 200)
+        x = np.geomspace(tested[0], top, 200) if logarithmic else np.linspace(0, top, 200)
         axes.plot(place(x), scale * fitted.fit.values(x), c=LINE_COLOUR, lw=1.4)
         if logarithmic and (series.x == 0).any():
             axes.plot(zero, scale * fitted.fit.values(0), "_", c=LINE_COLOUR, ms=18, mew=1.4)
     axes.set_xlim(axes.get_xlim())
-    axes.set_ylim((0, 100) if scale == 100 else (min(0, series.y.min()), None))
+    axes.set_ylim(min(0, series.y.min()), 100 if scale == 100 else None)
     if fitted.fit and effect.error:
         level, middle = scale * fitted.fit.values(effect.value), place(effect.value)
         axes.plot([middle] * 2, [axes.get_ylim()[0], level], ":", c=MARK_COLOUR, lw=1)
@@ -63,7 +63,7 @@ def _dose_axis(axes: Axes, doses: np.ndarray, with_control: bool) -> float:
     axes.set_xlim(min(ticks) - 0.06 * span, high + 0.05 * span)
     if with_control:
         ends = [gap - 0.012 * span, gap + 0.012 * span]
-        on_axis = dict(transform=axes.get_xaxis_transform(), clip_on=False, zorder=3)
+        on_axis: dict = dict(transform=axes.get_xaxis_transform(), clip_on=False, zorder=3)
         axes.plot(ends, [0, 0], c="white", lw=3, solid_capstyle="butt", **on_axis)
         slash = [(-0.5, -1), (0.5, 1)]
         axes.plot(ends, [0, 0], ls="", marker=slash, ms=9, c="black", gid="axis-break", **on_axis)

@@ -154,6 +154,16 @@ def test_one_replicate_is_labelled_as_counting_error_only():
     table = counts(falling(2), offsets=[0])
     for rows in (table, table.drop(columns="replicate")):
         assert curve_of(rows)["interval"] == "counting error only"
+    slight, clear = (counts(falling(2), offsets=[offset]) for offset in (0.085, 0.3))
+    assert curve_of(slight)["dispersion"] > 1
+    assert width(curve_of(slight)) == width(curve_of(slight, overdispersion=False))
+    assert width(curve_of(clear)) > 2 * width(curve_of(clear, overdispersion=False))
+    assert "widened_for_misfit" in curve_of(clear)["flags"]
+
+
+def test_a_grouping_column_may_not_hide_a_result():
+    with pytest.raises(UserError, match="column 'curve' of their own"):
+        fit_dose_response(counts(falling(2), curve="a"), by=["curve"])
 
 
 @pytest.mark.parametrize(
