@@ -5,7 +5,8 @@ _base_ = [
     "_base_/schedules/compact.py",
 ]
 
-measuring = dict(mode="tiled", body_size=32, input_size=(1280, 1280), size_divisor=16)
+# `body_size` is a body's length at the input. None takes that of `load_from`, or else 32 px.
+measuring = dict(mode="tiled", body_size=None, input_size=(1280, 1280), size_divisor=16)
 
 model = dict(
     type="mmspore.DenseDetector",
@@ -27,11 +28,16 @@ model = dict(
         ],
     ),
     backbone=dict(
-        type="mmspore.TimmBackbone",
-        model_name="mobilenetv4_conv_small.e2400_r224_in1k",
-        pretrained=True,
-        out_indices=(2, 3),
-        stages=3,
+        type="mmspore.FlatField",
+        backbone=dict(
+            type="mmspore.TimmBackbone",
+            model_name="mobilenetv4_conv_small.e2400_r224_in1k",
+            pretrained=True,
+            out_indices=(2, 3),
+            stages=3,
+            # The stem's edge filters serve as they are, and its backward pass is a seventh of a step.
+            frozen=("conv_stem", "bn1"),
+        ),
     ),
     neck=dict(
         type="mmspore.TopDownNeck", in_channels=(64, 96), channels=(64,), convs=(2,), separable=True
@@ -40,8 +46,8 @@ model = dict(
 )
 
 train_dataloader = dict(
-    batch_size=12,
+    batch_size=16,
     dataset=dict(
-        pipeline=[dict(type="mmspore.CachedCrop", size=192, scale=(0.8, 1.25), stretch=1.15)]
+        pipeline=[dict(type="mmspore.CachedCrop", size=160, scale=(0.8, 1.25), stretch=1.15)]
     ),
 )

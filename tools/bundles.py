@@ -1,8 +1,6 @@
 """The same as `mmspore bundles`."""
 
-import sys
-
-from mmspore.cli.main import main
+from _checkout import run
 
 if __name__ == "__main__":
-    sys.exit(main(["bundles", *sys.argv[1:]]))
+    run("bundles")

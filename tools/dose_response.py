@@ -1,8 +1,6 @@
 """The same as `mmspore dose_response`."""
 
-import sys
-
-from mmspore.cli.main import main
+from _checkout import run
 
 if __name__ == "__main__":
-    sys.exit(main(["dose_response", *sys.argv[1:]]))
+    run("dose_response")

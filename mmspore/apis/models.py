@@ -76,10 +76,7 @@ def choose_models(
     `diameter` is a spore body's length in the images, in pixels. `imports` names the modules
     that register a checkpoint's custom components.
     """
-    if score is not None and not 0 <= score <= 1:
-        raise UserError(f"--score {score}: a score lies between 0 and 1")
-    if diameter is not None and not 0 < diameter < math.inf:
-        raise UserError(f"--diameter {diameter}: give a body's length in pixels, above 0")
+    check_settings(score, diameter)
     if f"{keypoints or model}_keypoints" in shipped_names():
         keypoints = f"{keypoints or model}_keypoints"
     elif keypoints == "none":
@@ -95,3 +92,10 @@ def choose_models(
         diameter=diameter,
     )
     return ModelChoice(detector, locator, tuple(imports), settings)
+
+
+def check_settings(score: float | None, diameter: float | None) -> None:
+    if score is not None and not 0 <= score <= 1:
+        raise UserError(f"--score {score}: a score lies between 0 and 1")
+    if diameter is not None and not 0 < diameter < math.inf:
+        raise UserError(f"--diameter {diameter}: give a body's length in pixels, above 0")

@@ -19,9 +19,17 @@ class FieldDataset(Dataset):
     measuring loop wants it.
     """
 
-    def __init__(self, data: dict, split: str, spec: dict, pipeline: Sequence[dict] = ()) -> None:
+    def __init__(
+        self,
+        data: dict,
+        split: str,
+        spec: dict,
+        pipeline: Sequence[dict] = (),
+        leave_out: Sequence[str] = (),
+    ) -> None:
         self.spec = ModelSpec.from_dict(spec, "the dataset config")
-        self.fields = load_source(data).fields(split, self.spec.classes)
+        fields, left_out = load_source(data).fields(split, self.spec.classes), set(leave_out)
+        self.fields = [field for field in fields if field.name not in left_out]
         self.metainfo = dict(classes=self.spec.classes)
         self.pipeline = Compose(pipeline)
 

@@ -1,6 +1,5 @@
 """Crops of germinated spores for top-down MMPose models."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -22,10 +21,10 @@ from .sizes import keypoint_spores
 class KeypointDataset(FieldDataset):
     """With a pipeline, a sample is one spore."""
 
-    def __init__(self, data: dict, split: str, spec: dict, pipeline: Sequence[dict] = ()) -> None:
-        super().__init__(data, split, spec, pipeline)
+    def __init__(self, **options: Any) -> None:
+        super().__init__(**options)
         self.samples: list[dict] = [dict(field=field) for field in self.fields]
-        if pipeline:
+        if self.pipeline.transforms:
             self.samples = [
                 dict(field=field, box=box, points=points)
                 for field in self.fields

@@ -20,7 +20,6 @@ from mmspore.records import Field, class_key
 
 log = logging.getLogger(__name__)
 DATA_FOLDER = Path("data")
-SHOWN_FAULTS = 10
 
 
 @dataclass(frozen=True)
@@ -78,13 +77,6 @@ def ensure_simulated(options: Mapping[str, Any]) -> Path:
 @lru_cache(maxsize=2)
 def _read(path: Path, group_by: str | None, samples: str | None) -> Source:
     labelled = read_labels(path)
-    for fault in labelled.faults[:SHOWN_FAULTS]:
-        log.warning(fault)
-    if len(labelled.faults) > SHOWN_FAULTS:
-        log.warning("%d label faults in all; `dataset check` lists them", len(labelled.faults))
-    if labelled.unlabelled:
-        log.info("Left out %d images that have no label file", len(labelled.unlabelled))
-
     # Kept apart from the data, which may be read-only, and from any one run's work dir.
     saved_at = DATA_FOLDER / "splits" / f"{path.stem}-{_short_hash([str(path), group_by])}.json"
     splits = split_fields(labelled, saved_at, group_by, sheet=Path(samples) if samples else None)

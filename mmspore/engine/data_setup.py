@@ -22,6 +22,7 @@ from .config_tree import lift_output_limits, with_classes
 from .stock_configs import adopt_stock_config, task_of
 
 log = logging.getLogger(__name__)
+DEFAULT_BODY_SIZE = 32
 
 
 def set_data(cfg: Config, path: str | Path | None, **settings: Any) -> None:
@@ -80,7 +81,7 @@ def describe_model(cfg: Config, source: Source, classes: Sequence[str], split: s
     if spec.mode == "whole":
         return spec
     diameter = cfg.data.get("diameter") or sizes.body_diameter(fields, germinated)
-    body_size = spec.body_size or diameter
+    body_size = spec.body_size or DEFAULT_BODY_SIZE
     log.info("Bodies are %.1f px long; the model sees them at %.1f px.", diameter, body_size)
     longest = sizes.longest_side(fields) * body_size / diameter
     return replace(

@@ -35,13 +35,15 @@ class SafeRunner(Runner):
         cfg.experiment_name = f"{Path(cfg.work_dir).name}_{uuid.uuid4().hex[:6]}"
         try:
             runner = cls.from_cfg(cfg)
-        except KeyError as error:
+        except (KeyError, TypeError) as error:  # an unknown component, or an unknown argument
             raise UserError(f"{cfg.filename}: {str(error.args[0]).split('. ')[0]}") from error
         files = [h for h in runner.logger.handlers if isinstance(h, logging.FileHandler)]
         log = logging.getLogger("mmspore")
         log.handlers += files
         try:
             yield runner
+        except FileNotFoundError as error:
+            raise UserError(f"{cfg.filename}: {error}. Labels are named with --data.") from error
         finally:
             for handler in files:
                 log.removeHandler(handler)

@@ -53,6 +53,7 @@ def _adopt_keypoint_model(cfg: Config, pipeline: list[dict]) -> tuple[list[dict]
     width, height = pipeline[kinds.index("TopdownAffine")]["input_size"]
     head = cfg.model.head
     head["num_joints" if "num_joints" in head else "out_channels"] = len(KEYPOINT_NAMES)
+    head.loss = dict(type="mmspore.SwapInvariantLoss", loss=head.loss)
     cfg.model.test_cfg = dict(flip_test=False)
     # Their pipeline switches and half-body crops assume people.
     hooks = cfg.get("custom_hooks") or []

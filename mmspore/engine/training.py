@@ -41,12 +41,7 @@ def train_stock(cfg: Config, validate: bool) -> None:
     if not validate:
         cfg.update(val_cfg=None, val_dataloader=None, val_evaluator=None)
     with SafeRunner.open(cfg) as runner:
-        try:
-            runner.train()
-        except FileNotFoundError as error:
-            raise UserError(
-                f"{error.filename}: no such file. Name your labels with --data."
-            ) from error
+        runner.train()
 
 
 def train_on_fields(cfg: Config, validate: bool, deadline: float | None) -> None:
@@ -61,6 +56,8 @@ def train_on_fields(cfg: Config, validate: bool, deadline: float | None) -> None
     classes = source.classes
     if start and start.classes and {*map(class_key, classes)} <= {*map(class_key, start.classes)}:
         classes = start.classes
+    if start and start.spec and not cfg.measuring.get("body_size"):
+        cfg.measuring.body_size = start.spec.body_size
     spec = describe_model(cfg, source, classes, "train")
     if start and start.spec and cfg.resume:
         spec = start.spec

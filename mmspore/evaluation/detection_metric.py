@@ -12,7 +12,7 @@ class DetectionMetric(RecordMetric):
 
     scores: DetectionScores
 
-    def compute_metrics(self, results: list) -> dict[str, float]:
+    def score(self, pairs: list) -> dict[str, float]:
         threshold = self.spec.score_threshold if self.dataset_meta["phase"] == "test" else None
-        self.scores = score_detections(results, self.spec.germinated, threshold)
+        self.scores = score_detections(pairs, self.spec.germinated, threshold)
         return self.scores.summary

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from mmspore.assay.spores import measure_spores
+from mmspore.assay.stems import bundle_errors
 from mmspore.records import Field, Objects
 from mmspore.records.geometry import box_iou
 
@@ -66,8 +67,11 @@ def score_detections(
     counted = [(field, found[found.scores >= threshold]) for field, found in pairs]
     images = _count_images(counted, germinated)
     summary = classes[averaged].mean().to_dict() | _count_errors(images)
+    predicted = [replace(field, objects=found) for field, found in counted]
+    summary |= bundle_errors(predicted, [field for field, _ in counted])
     summary["score_threshold"] = threshold
-    return DetectionScores(summary, classes, curves, _confusion(counted, len(names)), images)
+    confusion = _confusion(counted, len(names))
+    return DetectionScores(summary, classes, curves, confusion, images)
 
 
 def _class_curves(pairs: Pairs, label: int, labelled: int) -> np.ndarray:

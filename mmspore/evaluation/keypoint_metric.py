@@ -20,9 +20,9 @@ class KeypointMetric(RecordMetric):
         super().__init__(**options)
         self.sigma = sigma
 
-    def compute_metrics(self, results: list) -> dict[str, float]:
-        truth = Objects.concatenate([field.objects for field, _ in results])
-        found = Objects.concatenate([found for _, found in results])
+    def score(self, pairs: list) -> dict[str, float]:
+        truth = Objects.concatenate([field.objects for field, _ in pairs])
+        found = Objects.concatenate([found for _, found in pairs])
         return score_keypoints(truth, found, self.sigma)
 
 

@@ -1,7 +1,7 @@
 # --minutes and --steps stretch or shrink this whole shape.
 train_cfg = dict(type="mmspore.BudgetTrainLoop", max_iters=5000, val_interval=1000)
 optim_wrapper = dict(
-    optimizer=dict(type="AdamW", lr=3e-3, betas=(0.9, 0.99), weight_decay=0.05, fused=True),
+    optimizer=dict(type="mmspore.Muon", lr=5e-3, betas=(0.9, 0.99), weight_decay=0.05, fused=True),
     clip_grad=dict(max_norm=10, foreach=True),
 )
 param_scheduler = [

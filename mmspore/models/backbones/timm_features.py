@@ -1,5 +1,6 @@
 """Any timm network as a backbone."""
 
+import logging
 from collections.abc import Sequence
 from typing import Any
 
@@ -16,7 +17,8 @@ class TimmBackbone(BaseModule):
     """The maps at `out_indices` of a timm model. Other arguments go to `timm.create_model`.
 
     `stages` keeps only that many of the model's `blocks`, for the EfficientNet and MobileNet
-    families, which timm would otherwise run to their end.
+    families, which timm would otherwise run to their end. `frozen` names child modules whose
+    weights stay as they are.
     """
 
     def __init__(
@@ -25,6 +27,7 @@ class TimmBackbone(BaseModule):
         out_indices: Sequence[int],
         pretrained: bool = False,
         stages: int | None = None,
+        frozen: Sequence[str] = (),
         **options: Any,
     ) -> None:
         super().__init__()
@@ -33,11 +36,15 @@ class TimmBackbone(BaseModule):
         self.body = timm.create_model(model_name, **self.arguments)
         if stages is not None:
             self.body.blocks = self.body.blocks[:stages]
+        for name in frozen:
+            self.body.get_submodule(name).requires_grad_(False)
 
     def init_weights(self) -> None:
         """Download only here, so that running or fine-tuning a checkpoint needs no network."""
         if not self.pretrained:
             return
+        # timm warns of the classifier's weights, which a backbone has no use for.
+        logging.getLogger("timm.models._builder").setLevel(logging.ERROR)
         try:
             source = timm.create_model(self.model_name, pretrained=True, **self.arguments)
         except Exception as error:  # The hub client's errors share no narrower class.

@@ -29,7 +29,7 @@ class CentreHead(BaseModule):
         num_classes: int,
         in_channels: int,
         stride: int = 8,
-        class_weight: float = 1.0,
+        class_weight: float = 2.0,
         box_weight: float = 2.0,
     ) -> None:
         super().__init__()
@@ -69,6 +69,9 @@ class CentreHead(BaseModule):
         weights = (shares + 0.25) / 2 * valid / objects
         labels = targets.labels[..., None].expand_as(cells)
         wrong = F.cross_entropy(read_cells(classes, cells).movedim(-1, 1), labels, reduction="none")
+        # At the edge of a crop, the tube that decides the class may be out of view.
+        room = torch.minimum(low, high.new_tensor([centre.shape[3], centre.shape[2]]) - high)
+        wrong = wrong * torch.where(room.amin(-1, keepdim=True) > 0.5, 1, 0.1)
         found = read_cells(box, cells)
         overlap = bbox_overlaps(
             _corners(found[..., :2], found[..., 2:].clamp(max=8).exp(), dim=-1),

@@ -49,8 +49,10 @@ class PairHead(LocatingHead):
         votes = 9 * F.avg_pool2d(votes, 3, stride=1, padding=1)
         scores, cells = (votes[:, :1] * peaks(chance)).flatten(1).topk(2)
         chosen = read_cells(votes, cells)
-        points = (self.stride * chosen[..., 1:] / chosen[..., :1].clamp(min=1e-20)).view(-1, 4, 2)
-        scores = (2 * scores).clamp(max=1).view(-1, 4, 1)
+        points = (self.stride * chosen[..., 1:] / chosen[..., :1].clamp(min=1e-20)).reshape(
+            -1, 4, 2
+        )
+        scores = (2 * scores).clamp(max=1).reshape(-1, 4, 1)
 
         heads, tails = torch.cat([points, scores], -1).chunk(2, dim=1)
         swapped = _distance(heads, tails.flip(1)).sum(1) < _distance(heads, tails).sum(1)

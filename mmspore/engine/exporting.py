@@ -1,0 +1,94 @@
+"""A checkpoint as an ONNX runtime, or as a slim checkpoint to share."""
+
+import io
+import json
+import warnings
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import onnx
+import torch
+from onnx import helper, numpy_helper
+
+from mmspore.errors import UserError
+from mmspore.inference.runtime import SPEC_KEY, OnnxRuntime
+from mmspore.inference.spec import ModelSpec
+from mmspore.io.files import atomic_path
+
+from .checkpoints import Checkpoint
+from .restoring import restore_model
+from .runtimes import TorchRuntime, Uint8Network, is_exportable
+
+HALF_MAX = float(np.finfo(np.float16).max)
+
+
+def export_checkpoint(checkpoint: Checkpoint, out: Path, half: bool) -> None:
+    """Without optimiser state, or the folders and other settings of the run."""
+    restore_model(checkpoint)  # proves that the file is enough to run
+    weights = {
+        name: value.half() if half and value.ndim > 1 and value.abs().max() < HALF_MAX else value
+        for name, value in checkpoint.weights.items()
+    }
+    config = dict(model=checkpoint.config["model"])
+    replace(checkpoint, path=out, weights=weights, config=config, resume=None).save()
+
+
+def export_onnx(checkpoint: Checkpoint, out: Path, half: bool) -> None:
+    """The file appears only once its outputs have matched PyTorch's, on another input size."""
+    model, spec = restore_model(checkpoint), checkpoint.spec
+    assert spec is not None
+    if not is_exportable(model):
+        raise UserError(
+            f"{checkpoint.path}: {type(model).__name__} with this head does not export. "
+            "Measure with the checkpoint itself."
+        )
+    traced_on, checked_on = _sample_batches(spec)
+    axes = {0: "batch", 1: "height", 2: "width"} if spec.task == "detection" else {0: "batch"}
+    outputs = {0: "batch", 1: "candidates"} if spec.task == "detection" else {0: "batch"}
+    serialised = io.BytesIO()
+    with warnings.catch_warnings(action="ignore"):
+        # The tracing exporter is deprecated, but takes a second where its successor takes twenty.
+        torch.onnx.export(
+            Uint8Network(model).eval(),
+            torch.from_numpy(traced_on),
+            serialised,
+            dynamo=False,
+            opset_version=17,
+            input_names=["images"],
+            output_names=["places", "scores"],
+            dynamic_axes=dict(images=axes, places=outputs, scores=outputs),
+        )
+    graph = onnx.load_from_string(serialised.getvalue())
+    helper.set_model_props(graph, {SPEC_KEY: json.dumps(spec.to_dict())})
+    with atomic_path(out) as partial:
+        partial.write_bytes(graph.SerializeToString())
+        results = OnnxRuntime(partial)(checked_on), TorchRuntime(model, spec)(checked_on)
+        for exported, expected in zip(*results, strict=True):
+            # Where two cells tie for a peak, rounding may pick either.
+            if exported.shape != expected.shape or (
+                np.isclose(exported, expected, rtol=1e-3, atol=1e-3).mean() < 0.9
+            ):
+                raise UserError(f"{checkpoint.path}: the exported model differs from PyTorch's")
+        if half:
+            _store_as_half(graph.graph)
+            partial.write_bytes(graph.SerializeToString())
+
+
+def _sample_batches(spec: ModelSpec) -> list[np.ndarray]:
+    shapes = [(2, *spec.input_size), (5, *spec.input_size)]
+    if spec.task == "detection":
+        unit = max(spec.size_divisor, 64)
+        shapes = [(1, 2 * unit, 2 * unit), (2, 3 * unit, 4 * unit)]
+    rng = np.random.default_rng(0)
+    return [rng.integers(256, size=(*shape, 3), dtype=np.uint8) for shape in shapes]
+
+
+def _store_as_half(graph: onnx.GraphProto) -> None:
+    """Halves the file. The runtime widens the weights again as it loads, and computes as before."""
+    for stored in graph.initializer:
+        values, name = numpy_helper.to_array(stored), stored.name
+        if values.dtype == np.float32 and values.size > 256 and np.abs(values).max() < HALF_MAX:
+            stored.CopyFrom(numpy_helper.from_array(values.astype(np.float16), f"{name}.half"))
+            widen = helper.make_node("Cast", [stored.name], [name], to=onnx.TensorProto.FLOAT)
+            graph.node.insert(0, widen)

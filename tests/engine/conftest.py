@@ -1,0 +1,44 @@
+import pytest
+
+from mmspore.apis.simulate import simulate
+from mmspore.apis.train import train
+
+# The compact detector at a size that takes a step in milliseconds, with no download.
+TINY = """
+_base_ = {base!r}
+model = dict(backbone=dict(backbone=dict(pretrained=False)))
+train_dataloader = dict(batch_size=2, dataset=dict(pipeline=[dict(type="mmspore.CachedCrop", size=64)]))
+train_cfg = dict(max_iters=12, val_interval=6)
+param_scheduler = [
+    dict(type="LinearLR", start_factor=0.1, by_epoch=False, end=3),
+    dict(type="CosineAnnealingLR", by_epoch=False, begin=3),
+]
+"""
+
+
+@pytest.fixture(autouse=True)
+def away_from_the_checkout(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(scope="session")
+def fields(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("data") / "fields"
+    simulate("fusarium", folder, images=10, size=(256, 192), spores=5, rate=60)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def tiny(tmp_path_factory, pytestconfig):
+    path = tmp_path_factory.mktemp("configs") / "tiny.py"
+    path.write_text(TINY.format(base=str(pytestconfig.rootpath / "configs/compact_detector.py")))
+    return path
+
+
+@pytest.fixture(scope="session")
+def trained(tiny, fields, tmp_path_factory):
+    """best.pth of an undisturbed run, with last.pth beside it."""
+    folder = tmp_path_factory.mktemp("run")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.chdir(folder)
+        return train(tiny, data=fields, work_dir=folder)
