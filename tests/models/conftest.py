@@ -1,6 +1,7 @@
 import io
 import os
 import warnings
+from functools import cache
 from pathlib import Path
 
 import onnxruntime
@@ -115,6 +116,12 @@ def peer_weights():
 @pytest.fixture(scope="session")
 def small_fields(tmp_path_factory):
     """Ten simulated fields of 128 × 128, of which eight are for training."""
-    folder = tmp_path_factory.mktemp("fields") / "fusarium"
-    write_simulated("fusarium", folder, 10, 0, size=(128, 128), diameter=36, spores=3, rate=60)
-    return folder
+
+    @cache
+    def draw(**options):
+        folder = tmp_path_factory.mktemp("fields") / "fusarium"
+        options |= dict(size=(128, 128), diameter=36, spores=3, rate=60)
+        write_simulated("fusarium", folder, images=10, seed=0, **options)
+        return folder
+
+    return draw

@@ -26,18 +26,24 @@ UNIFORMER = {
         dict(type="mmspore.PackKeypoints"),
     ],
     "param_scheduler.0.end": 20,
+    "model.backbone.drop_path": 0,
+    "optim_wrapper.optimizer.fused": True,
 }
 
 
-@pytest.mark.parametrize(
-    ("config", "options", "steps"),
-    [("efficientdet_d0.py", EFFICIENTDET, 120), ("uniformer_cgs.py", UNIFORMER, 200)],
-    ids=["efficientdet", "uniformer"],
-)
-def test_overfits(config, options, steps, small_fields, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    shared = dict(data=small_fields, cfg_options=PLAIN | options)
+def overfit(config, fields, options, steps):
+    shared = dict(data=fields, cfg_options=PLAIN | options)
     checkpoint = train(config, steps=steps, validate=False, **shared)
-    metrics = score(config, checkpoint, split="train", **shared)
-    print(metrics)
-    assert metrics["AP50"] >= 0.9
+    return score(config, checkpoint, split="train", **shared)["AP50"]
+
+
+def test_efficientdet_overfits(small_fields, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert overfit("efficientdet_d0.py", small_fields(), EFFICIENTDET, steps=120) >= 0.9
+
+
+def test_uniformer_cgs_overfits(small_fields, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    # Round a body-only box the crop must widen to reach the tubes, leaving 64 px too coarse.
+    fields = small_fields(boxes="tubes")
+    assert overfit("uniformer_cgs.py", fields, UNIFORMER, steps=200) >= 0.9

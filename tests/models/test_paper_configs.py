@@ -45,7 +45,7 @@ def trained(small_fields, tmp_path, monkeypatch):
     def one_step(config):
         options = {"measuring.input_size": (64, 64), "train_dataloader.batch_size": 2}
         options |= SHRUNK[config]
-        return train(config, data=small_fields, steps=1, validate=False, cfg_options=options)
+        return train(config, data=small_fields(), steps=1, validate=False, cfg_options=options)
 
     return one_step
 
@@ -77,7 +77,7 @@ def test_a_detector_takes_a_step_with_its_recipe(config, trained):
     [("efficientdet_d0.py", "uniformer_cgs.py"), ("fusarium/rtmdet_s.py", "fusarium/rtmpose_m.py")],
 )
 def test_a_pair_runs_through_germination(detector, keypoints, trained, small_fields, tmp_path):
-    image = next(small_fields.rglob("*.jpg"))
+    image = next(small_fields().rglob("*.jpg"))
     models = ["--model", str(trained(detector)), "--keypoints", str(trained(keypoints))]
     options = ["--score", "0.005", "--tables-only", "--out", str(tmp_path / "out")]
     assert main(["germination", str(image), *models, *options]) == 0
