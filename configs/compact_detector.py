@@ -35,7 +35,7 @@ model = dict(
             pretrained=True,
             out_indices=(2, 3),
             stages=3,
-            # The stem's edge filters serve as they are, and its backward pass is a seventh of a step.
+            # Its edge filters serve as they are, and their backward pass is a seventh of a step.
             frozen=("conv_stem", "bn1"),
         ),
     ),

@@ -1,6 +1,6 @@
 _base_ = "../compact_detector.py"
 
-data = dict(name="Botrytis", simulated=dict(kind="botrytis", images=400, spores=(24, 44)))
+data = dict(name="Botrytis", simulated=dict(kind="botrytis", images=300, spores=(24, 44)))
 # Conidia are round and their boxes hold the tubes, so a small body leaves room for a whole tube.
 measuring = dict(body_size=20, nms_iou=0.6)
 train_cfg = dict(max_iters=2000, val_interval=1000)

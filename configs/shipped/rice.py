@@ -7,7 +7,7 @@ _base_ = [
     "../_base_/schedules/compact.py",
 ]
 
-data = dict(name="rice stems", simulated=dict(kind="stems", images=400))
+data = dict(name="rice stems", simulated=dict(kind="stems", images=300))
 measuring = dict(input_size=(416, 512), nested=True)
 
 narrow = dict(version=8, depth=0.33, width=0.125, cap=1024)

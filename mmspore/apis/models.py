@@ -37,7 +37,9 @@ class ModelChoice:
 
     def load(self) -> Measurer:
         detector = self._open(self.detector, "detection", "--model")
-        keypoints = self.keypoints and self._open(self.keypoints, "keypoints", "--keypoints")
+        keypoints = (
+            self._open(self.keypoints, "keypoints", "--keypoints") if self.keypoints else None
+        )
         diameter = self.settings["diameter"]
         if detector.spec.mode == "tiled" and diameter is None:
             log.info(

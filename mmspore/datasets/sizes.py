@@ -15,7 +15,7 @@ def has_tubes(field: Field, germinated: Sequence[str] | None) -> np.ndarray:
 
 
 def keypoint_spores(field: Field, germinated: Sequence[str] | None) -> Objects:
-    """The spores that a keypoint model learns from and is scored on: germinated, with four points."""
+    """What a keypoint model learns from and is scored on: germinated spores with four points."""
     objects = field.objects
     if objects.keypoints is None:
         return objects[:0]

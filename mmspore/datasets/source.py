@@ -14,12 +14,14 @@ import numpy as np
 
 from mmspore import __version__
 from mmspore.errors import UserError
-from mmspore.io.labels import read_labels
+from mmspore.io.labels import LabelledSet, read_labels
 from mmspore.io.splits import split_fields
 from mmspore.records import Field, class_key
 
 log = logging.getLogger(__name__)
 DATA_FOLDER = Path("data")
+# Fewer reviewed images than this cannot be split into training and validation sets.
+LEAST_REVIEWED = 3
 
 
 @dataclass(frozen=True)
@@ -76,23 +78,35 @@ def ensure_simulated(options: Mapping[str, Any]) -> Path:
 
 @lru_cache(maxsize=2)
 def _read(path: Path, group_by: str | None, samples: str | None) -> Source:
-    labelled = read_labels(path)
+    labelled = _without_unreviewed(read_labels(path))
     # Kept apart from the data, which may be read-only, and from any one run's work dir.
     saved_at = DATA_FOLDER / "splits" / f"{path.stem}-{_short_hash([str(path), group_by])}.json"
     splits = split_fields(labelled, saved_at, group_by, sheet=Path(samples) if samples else None)
-    splits = {name: _reviewed(name, fields) for name, fields in splits.items() if fields}
     log.info("%s: %s", path, ", ".join(f"{len(v)} {k} images" for k, v in splits.items()))
     simulated = all(field.origin == "simulated" for field in labelled.fields)
     return Source(path.name, labelled.classes, splits, simulated)
 
 
-def _reviewed(split: str, fields: tuple[Field, ...]) -> tuple[Field, ...]:
-    """A model may learn from unreviewed predictions, but agreeing with them proves nothing."""
-    reviewed = tuple(field for field in fields if field.origin != "predicted")
-    if len(reviewed) < len(fields):
-        unreviewed = len(fields) - len(reviewed)
-        log.warning("%d of the %s images hold predictions that nobody reviewed", unreviewed, split)
-    return fields if split == "train" else reviewed or fields
+def _without_unreviewed(labelled: LabelledSet) -> LabelledSet:
+    """Predictions that nobody reviewed would teach a model its own mistakes."""
+
+    def reviewed(fields: tuple[Field, ...]) -> tuple[Field, ...]:
+        return tuple(field for field in fields if field.origin != "predicted")
+
+    kept = reviewed(labelled.fields)
+    if not (unreviewed := len(labelled.fields) - len(kept)):
+        return labelled
+    if len(kept) < LEAST_REVIEWED:
+        log.warning(
+            "Only %d label files were reviewed, so the other %d are used as they were predicted. "
+            "Scores on them show agreement with that model, not accuracy.",
+            len(kept),
+            unreviewed,
+        )
+        return labelled
+    log.info("Left out %d images whose predictions nobody reviewed", unreviewed)
+    splits = {name: reviewed(fields) for name, fields in labelled.splits.items()}
+    return replace(labelled, fields=kept, splits=splits)
 
 
 def _short_hash(value: Any) -> str:

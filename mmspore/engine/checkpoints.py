@@ -51,7 +51,8 @@ def read_checkpoint(model: str | Path) -> Checkpoint:
     content = load_plain(path)
     weights = content.get("state_dict", content)
     if "mmspore" not in content:
-        classes = content.get("meta", {}).get("dataset_meta", {}).get("classes")
+        meta = content.get("meta", {})
+        classes = meta.get("dataset_meta", {}).get("classes") or meta.get("CLASSES")  # MMDet 2
         return Checkpoint(path, weights, None, classes and tuple(classes))
     spec = ModelSpec.from_dict(content["mmspore"], path)
     images = tuple(content["training_images"])

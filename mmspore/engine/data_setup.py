@@ -63,7 +63,7 @@ def describe_model(cfg: Config, source: Source, classes: Sequence[str], split: s
     else:
         log.info("Classes: %s. Germinated: %s.", ", ".join(classes), ", ".join(germinated))
     kind = "simulated images" if source.simulated else "images"
-    description = dict(
+    description: dict[str, Any] = dict(
         cfg.measuring,
         task=task_of(cfg),
         classes=tuple(classes),

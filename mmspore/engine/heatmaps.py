@@ -7,8 +7,7 @@ from torch import Tensor, nn
 
 from mmspore.errors import UserError
 from mmspore.inference.spec import ModelSpec
-from mmspore.inference.tiles import round_up
-from mmspore.inference.views import input_scale, pad_to, resample
+from mmspore.inference.views import input_scale, pad_for_network, resample
 from mmspore.models.detectors.dense import DenseDetector
 
 from .runtimes import Uint8Network
@@ -19,9 +18,7 @@ def activation_heatmaps(model: nn.Module, spec: ModelSpec, image: np.ndarray) ->
     if not isinstance(model, DenseDetector):
         raise UserError(f"--heatmaps needs one of mmspore's detectors, not {type(model).__name__}")
     view, _ = resample(image, input_scale(spec, *image.shape[1::-1]), spec.mode)
-    padded, (left, top, _, _) = pad_to(
-        view, *(round_up(n, spec.size_divisor) for n in view.shape[:2])
-    )
+    padded, (left, top, _, _) = pad_for_network(view, spec)
     maps: list[Tensor] = []
 
     def begin_gradients(head: nn.Module, inputs: tuple) -> tuple:

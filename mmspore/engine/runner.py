@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self
+from urllib.error import URLError
 
 import torch
 from mmengine import Config
@@ -44,6 +45,11 @@ class SafeRunner(Runner):
             yield runner
         except FileNotFoundError as error:
             raise UserError(f"{cfg.filename}: {error}. Labels are named with --data.") from error
+        except URLError as error:
+            raise UserError(
+                f"{cfg.filename}: pretrained weights failed to download ({error.reason}).\n"
+                "Start from a file (--load-from), or at random (model.backbone.init_cfg=None)."
+            ) from error
         finally:
             for handler in files:
                 log.removeHandler(handler)

@@ -14,11 +14,13 @@ def task_of(cfg: Config) -> str:
 
 
 def adopt_stock_config(cfg: Config) -> None:
-    """Keep the model, optimiser, schedule and augmentation; take data, loops and hooks from ours."""
+    """Keep the model, optimiser, schedule and augmentation; take our data, loops and hooks."""
     task = task_of(cfg)
     ours = Config.fromfile(CONFIGS / "_base_" / "datasets" / f"{task}.py")
     runtime = Config.fromfile(CONFIGS / "_base_" / "default_runtime.py")
-    pipelines = [part.pipeline for part in nested_dicts(cfg.train_dataloader) if "pipeline" in part]
+    pipelines = [
+        part["pipeline"] for part in nested_dicts(cfg.train_dataloader) if "pipeline" in part
+    ]
     if len(pipelines) != 1:
         raise UserError(f"{cfg.filename}: --data needs a training set with a single pipeline")
     loader = ours.train_dataloader

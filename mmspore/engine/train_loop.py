@@ -58,7 +58,8 @@ class BudgetTrainLoop(IterBasedTrainLoop):
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         """A resumed run keeps the number of steps that it had settled on."""
-        vars(self).update({name: state[name] for name in SAVED_STATE})
+        for name in SAVED_STATE:
+            setattr(self, name, state[name])
         self.steps = self.deadline = None
 
     def run(self) -> nn.Module:

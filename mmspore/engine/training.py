@@ -62,12 +62,10 @@ def train_on_fields(cfg: Config, validate: bool, deadline: float | None) -> None
     if start and start.spec and cfg.resume:
         spec = start.spec
     elif start and start.spec:
-        spec = replace(
-            spec,
-            germinated=spec.germinated
-            or (start.spec.germinated if classes is start.classes else None),
-            trained_on=f"{spec.trained_on}, starting from weights trained on {start.spec.trained_on}",
-        )
+        origin = f"{spec.trained_on}, starting from weights trained on {start.spec.trained_on}"
+        spec = replace(spec, trained_on=origin)
+        if spec.germinated is None and classes == start.classes:
+            spec = replace(spec, germinated=start.spec.germinated)
     apply_data(cfg, source, spec, train="train", val="val" if validate else None)
     if start:
         cfg.model = without_pretraining(cfg.model)

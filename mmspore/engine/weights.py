@@ -29,7 +29,7 @@ def load_weights(model: nn.Module, checkpoint: Checkpoint, fresh: Collection[str
     if misfits:
         raise UserError(
             f"{checkpoint.path} does not fit the config's model: {len(misfits)} tensors are "
-            f"missing, extra or of another shape, such as {misfits[0]}"
+            f"missing, extra or of another shape, such as {misfits[0]}.{_own_backbone(checkpoint)}"
         )
     model.load_state_dict(stored, strict=False)
 
@@ -62,4 +62,13 @@ def transfer_weights(
         ", ".join(checkpoint.classes or ()),
         ", ".join(classes),
         ", ".join(layers) or "nothing",
+    )
+
+
+def _own_backbone(checkpoint: Checkpoint) -> str:
+    backbone = checkpoint.config.get("model", {}).get("backbone")
+    return (
+        f"\nUse the config that it was trained with; its backbone is {backbone}."
+        if backbone
+        else ""
     )

@@ -39,7 +39,7 @@ def score_detections(
     labelled = np.bincount(
         np.concatenate([field.objects.labels for field, _ in pairs]), minlength=len(names)
     )
-    present = np.flatnonzero(labelled)
+    present = np.flatnonzero(labelled).tolist()
     calls = {label: _calls(pairs, label) for label in present}
     if threshold is None:
         threshold = _best_threshold([(*calls[label], labelled[label]) for label in present])
@@ -117,7 +117,7 @@ def _confusion(counted: Pairs, classes: int) -> np.ndarray:
         truth = field.objects
         (match,) = match_boxes(found.boxes, found.scores, truth.boxes)
         np.add.at(matrix, (np.append(truth.labels, classes)[match], found.labels), 1)
-        np.add.at(matrix, (np.delete(truth.labels, match[match >= 0]), classes), 1)
+        np.add.at(matrix[:, classes], np.delete(truth.labels, match[match >= 0]), 1)
     return matrix
 
 

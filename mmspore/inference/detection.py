@@ -11,8 +11,8 @@ from mmspore.records.geometry import box_centres, box_sizes, clip_boxes
 
 from .merging import merge
 from .runtime import Runtime
-from .tiles import Span, plan_spans, round_up
-from .views import input_scale, pad_to, resample
+from .tiles import Span, plan_spans
+from .views import input_scale, pad_for_network, resample
 
 MAX_RESAMPLED_PIXELS = 400_000_000
 # Ten candidates for each of 3,000 objects in one tile; only an untrained network gives more.
@@ -32,7 +32,7 @@ def detect(
             f"enlarged {scale:.1f} times. --diameter is a body's length in pixels."
         )
     view, factors = resample(image, scale, spec.mode)
-    view, origin = pad_to(view, *(round_up(side, spec.size_divisor) for side in view.shape[:2]))
+    view, origin = pad_for_network(view, spec)
     # A tile must show the whole of each box it owns, and the tube that leaves it.
     overlap = spec.longest_box + 2 * (spec.body_size or 0)
     rows, columns = (
@@ -43,7 +43,7 @@ def detect(
     boxes, class_scores = (np.concatenate(parts) for parts in zip(*tiles, strict=True))
     found = merge(boxes, class_scores, spec.nms_iou, spec.nested)
     found = replace(found, boxes=clip_boxes((found.boxes - origin) / factors, width, height))
-    return found[(box_sizes(found.boxes) > 0).all(axis=1)]
+    return found[box_sizes(found.boxes).min(axis=1) > 0]
 
 
 def _candidates(

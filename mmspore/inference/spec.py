@@ -26,6 +26,8 @@ class ModelSpec:
     longest_box: float = 0.0
     # The sides of a detector's input are multiples of this.
     size_divisor: int = 32
+    # Grey px round the resampled image, besides what that rounding adds.
+    border: int = 0
     nms_iou: float = 0.5
     # Objects of different classes may coincide, as a stem and its cavity do.
     nested: bool = False
@@ -45,7 +47,9 @@ class ModelSpec:
     def from_dict(cls, stored: dict[str, Any], source: object) -> Self:
         """`source` names the file in errors."""
         try:
-            values = {k: tuple(v) if isinstance(v, list) else v for k, v in stored.items()}
+            values: dict[str, Any] = {
+                k: tuple(v) if isinstance(v, list) else v for k, v in stored.items()
+            }
             if values.pop("format_version") > FORMAT_VERSION:
                 raise UserError(f"{source}: made by a newer mmspore; upgrade to open it")
             return cls(**values)

@@ -9,6 +9,7 @@ import numpy as np
 from mmspore.records.geometry import box_centres, box_sizes
 
 from .spec import ModelSpec
+from .tiles import round_up
 
 PAD_GREY = 114
 
@@ -42,6 +43,12 @@ def pad_to(image: np.ndarray, height: int, width: int) -> tuple[np.ndarray, np.n
         borders = (top, rows - top, left, columns - left)
         image = cv2.copyMakeBorder(image, *borders, cv2.BORDER_CONSTANT, value=(PAD_GREY,) * 3)
     return image, np.array([left, top, left, top])
+
+
+def pad_for_network(view: np.ndarray, spec: ModelSpec) -> tuple[np.ndarray, np.ndarray]:
+    """`pad_to` the least size that a detector takes."""
+    sides = (round_up(side + 2 * spec.border, spec.size_divisor) for side in view.shape[:2])
+    return pad_to(view, *sides)
 
 
 def crop_scales(boxes: np.ndarray, spec: ModelSpec) -> np.ndarray:

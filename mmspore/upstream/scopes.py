@@ -19,7 +19,7 @@ def task_scope(task: str) -> Iterator[None]:
 
 @contextmanager
 def registered_parts_only() -> Iterator[None]:
-    """mmengine would import any unknown `type` as a Python path, and some models run config files."""
+    """mmengine imports an unknown `type` as a Python path, and some models run config files."""
 
     def refuse(name: Any, *args: Any, **kwargs: Any) -> NoReturn:
         raise KeyError(f"{name} is a file, not a registered component")

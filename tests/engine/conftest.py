@@ -7,7 +7,8 @@ from mmspore.apis.train import train
 TINY = """
 _base_ = {base!r}
 model = dict(backbone=dict(backbone=dict(pretrained=False)))
-train_dataloader = dict(batch_size=2, dataset=dict(pipeline=[dict(type="mmspore.CachedCrop", size=64)]))
+crop = dict(type="mmspore.CachedCrop", size=64)
+train_dataloader = dict(batch_size=2, dataset=dict(pipeline=[crop]))
 train_cfg = dict(max_iters=12, val_interval=6)
 param_scheduler = [
     dict(type="LinearLR", start_factor=0.1, by_epoch=False, end=3),

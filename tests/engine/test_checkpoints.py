@@ -92,7 +92,8 @@ def test_exported_models_measure_without_torch(trained, fields):
     export(trained, "detector.onnx"), export(keypoints, "keypoints.onnx")
     program = (
         "import sys; from mmspore.apis.germination import germination\n"
-        f"result = germination([{str(fields)!r}], 'out', 'detector.onnx', keypoints='keypoints.onnx', score=0.01)\n"
+        "models = dict(model='detector.onnx', keypoints='keypoints.onnx', score=0.01)\n"
+        f"result = germination([{str(fields)!r}], 'out', **models)\n"
         "assert result.spores.degree.notna().any() and not {'torch', 'mmengine'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", program], check=True)

@@ -7,11 +7,10 @@ import pytest
 import torch
 from torchvision.ops import box_convert
 
+from mmspore.apis.test import test as score
 from mmspore.engine.restoring import open_runtime
 from mmspore.errors import UserError
-from mmspore.evaluation.detection_scores import LEAST_SCORE, score_detections
 from mmspore.inference.merging import merge
-from mmspore.inference.views import pad_to
 from mmspore.io.images import read_image
 from mmspore.io.labels import read_labels
 from mmspore.models.targets import BoxTargets
@@ -52,15 +51,12 @@ def test_boxes_and_scores_on_the_pollen_validation_images(peer, peer_weights, po
     assert (gaps <= [0.5, 0.5, 0.5, 0.5, 0.01, 0]).all()
 
 
-def test_ap50_with_the_border_that_their_validation_adds(peer_weights, pollen):
-    ours, pairs = open_runtime(peer_weights), []
-    for field in pollen:
-        image, origin = pad_to(read_image(field.path), 672, 672)
-        (boxes,), (scores,) = ours(image[None])
-        likely = scores.max(1) > LEAST_SCORE
-        boxes = clip_boxes(boxes[likely] - origin, 640, 640)
-        pairs.append((field, merge(boxes, scores[likely], ours.spec.nms_iou, nested=False)))
-    ap50 = score_detections(pairs, None).summary["AP50"]
+def test_ap50_with_the_border_that_their_validation_adds(
+    peer_weights, real_data, tmp_path, monkeypatch
+):
+    monkeypatch.chdir(tmp_path)
+    options = dict(data=real_data / "maize-pollen", cfg_options={"measuring.border": 16})
+    ap50 = score("botrytis/yolo11n.py", peer_weights, **options)["AP50"]
     print(f"AP50 {ap50:.3f}")
     assert ap50 == pytest.approx(0.867, abs=0.01)
 
