@@ -10,7 +10,7 @@ _base_ = [
 data = dict(name="rice stems", simulated=dict(kind="stems", images=300))
 measuring = dict(input_size=(416, 512), nested=True)
 
-narrow = dict(version=8, depth=0.33, width=0.125, cap=1024)
+narrow = dict(_delete_=True, version=8, depth=0.33, width=0.125, cap=1024)
 model = dict(
     data_preprocessor=dict(
         batch_augments=[

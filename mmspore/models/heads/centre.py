@@ -48,7 +48,8 @@ class CentreHead(BaseModule):
 
     def decode(self, outputs: tuple[Tensor, ...]) -> tuple[Tensor, Tensor]:
         centre, classes, box = outputs
-        scores = centre.sigmoid() * peaks(centre) * classes.softmax(1)
+        # A cell beside a peak may hold the next spore of a clump, so it is only marked down.
+        scores = centre.sigmoid() * (0.7 + 0.3 * peaks(centre)) * classes.softmax(1)
         boxes = _corners(cell_centres(box) + box[:, :2], box[:, 2:].clamp(max=8).exp(), dim=1)
         return (self.stride * boxes).flatten(2).transpose(1, 2), scores.flatten(2).transpose(1, 2)
 
