@@ -1,6 +1,7 @@
 """Measure a simulated assay with the shipped model, then briefly train and test a detector."""
 
 import contextlib
+import io
 import json
 from pathlib import Path
 
@@ -38,7 +39,7 @@ def measure() -> None:
 def fine_tune() -> None:
     folder = OUT / "training"
     print(f"3. Fine-tuning and testing {CONFIG} on those simulated images, for half a minute")
-    with contextlib.redirect_stdout(None):  # the work dir has the log
+    with contextlib.redirect_stdout(io.StringIO()):  # the work dir has the log
         best = train(
             CONFIG,
             data=ASSAY,

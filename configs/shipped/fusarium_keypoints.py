@@ -1,7 +1,7 @@
 _base_ = "../compact_keypoints.py"
 
 data = dict(name="Fusarium", simulated=dict(images=1200, spores=(25, 55)))
-train_cfg = dict(max_iters=5000, val_interval=2500)
+train_cfg = dict(val_interval=2500, steps=3200)
 train_dataloader = dict(
     dataset=dict(
         pipeline=[

@@ -52,6 +52,8 @@ class Source:
 
 def load_source(data: Mapping[str, Any]) -> Source:
     """`data` has `path` or else `simulated`, and may have `group_by` and `samples`."""
+    if not (data.get("path") or data.get("simulated")):
+        raise UserError("this config names no simulated set; give your labels with --data")
     path = Path(data["path"]) if data.get("path") else ensure_simulated(data["simulated"])
     return _read(path.resolve(), data.get("group_by"), data.get("samples"))
 
