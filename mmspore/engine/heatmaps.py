@@ -1,4 +1,8 @@
-"""Grad-CAM: where in an image a detector's evidence for a class lies."""
+"""Grad-CAM: where in an image a detector's evidence for a class lies.
+
+Each cell is weighted by its own gradient. The usual mean over the map suits one object an image;
+with many, it lights up whatever resembles the class.
+"""
 
 import cv2
 import numpy as np
@@ -29,13 +33,13 @@ def activation_heatmaps(model: nn.Module, spec: ModelSpec, image: np.ndarray) ->
     with model.bbox_head.register_forward_pre_hook(begin_gradients), torch.no_grad():
         batch = torch.tensor(padded[None], device=model.data_preprocessor.device)
         scores = Uint8Network(model)(batch)[1][0]
-        totals = (scores * (scores >= spec.score_threshold)).sum(0).unbind()
+        totals = (scores.logit(1e-6) * (scores >= spec.score_threshold)).sum(0).unbind()
     heatmaps = []
     for total in totals:
         gradients = torch.autograd.grad(total, maps, retain_graph=True, materialize_grads=True)
         heat = np.zeros(padded.shape[:2], np.float32)
         for level, gradient in zip(maps, gradients, strict=True):
-            evidence = (gradient.sum((2, 3), keepdim=True) * level.detach()).sum(1)[0].relu()
+            evidence = (gradient * level.detach()).relu().sum(1)[0]
             heat += cv2.resize(evidence.cpu().numpy(), padded.shape[1::-1])
         heatmaps.append(heat / max(heat.max(), 1e-12))
     return np.stack(heatmaps)[:, top : top + view.shape[0], left : left + view.shape[1]]

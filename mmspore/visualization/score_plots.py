@@ -68,7 +68,7 @@ def draw_against_labels(image: np.ndarray, labelled: Field, predicted: Field) ->
 
 
 def draw_heatmap(image: np.ndarray, heat: np.ndarray) -> np.ndarray:
-    """`heat` in 0-1, at any resolution, over the RGB image."""
-    levels = cv2.resize((255 * heat).astype(np.uint8), image.shape[1::-1])
+    """`heat` in 0-1, at any resolution, over the RGB image. Its root shows weak evidence too."""
+    levels = cv2.resize((255 * np.sqrt(heat)).astype(np.uint8), image.shape[1::-1])
     colours = cv2.cvtColor(cv2.applyColorMap(levels, cv2.COLORMAP_INFERNO), cv2.COLOR_BGR2RGB)
     return cv2.addWeighted(image, 0.4, colours, 0.6, 0)
