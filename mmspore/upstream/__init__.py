@@ -11,6 +11,7 @@ from . import cocotools, compiled_ops
 warnings.filterwarnings("ignore", message="pkg_resources is deprecated")
 warnings.filterwarnings("ignore", message=r".*torch\.(jit|cuda\.amp)\..* is deprecated")
 warnings.filterwarnings("ignore", message=r".*TorchScript.* deprecated")
+warnings.filterwarnings("ignore", message="torch.meshgrid: in an upcoming release")
 cocotools.install()
 compiled_ops.install()
 
