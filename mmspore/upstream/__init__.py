@@ -12,6 +12,8 @@ warnings.filterwarnings("ignore", message="pkg_resources is deprecated")
 warnings.filterwarnings("ignore", message=r".*torch\.(jit|cuda\.amp)\..* is deprecated")
 warnings.filterwarnings("ignore", message=r".*TorchScript.* deprecated")
 warnings.filterwarnings("ignore", message="torch.meshgrid: in an upcoming release")
+# With accumulated gradients, the first steps rightly come before any update.
+warnings.filterwarnings("ignore", message="Detected call of `scheduler.step")
 cocotools.install()
 compiled_ops.install()
 
