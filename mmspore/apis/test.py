@@ -48,11 +48,10 @@ def test(
     cfg = read_config(config, cfg_options, work_dir, imports)
     weights = read_checkpoint(checkpoint)
     trained_with = weights.config.get("data", {})
-    asked = data or cfg.get("data", {}).get("path")
-    if trained_with.get("path") and Path(asked or trained_with["path"]).resolve() == Path(
-        trained_with["path"]
-    ):
-        cfg.data, data = trained_with, trained_with["path"]  # with its grouping, and so its split
+    own_path = trained_with.get("path")
+    asked = data or cfg.get("data", {}).get("path") or own_path
+    if own_path and Path(asked).resolve() == Path(own_path):
+        cfg.data, data = trained_with, own_path  # with its grouping, and so its split
     set_data(cfg, data, group_by=group_by, samples=samples)
     start_ranks(cfg, launcher)
     folder = Path(cfg.work_dir)
@@ -80,7 +79,3 @@ def test(
     if is_main_process():
         test_results.write_metrics(metrics, folder / "metrics.json", out)
     return metrics
-
-
-# pytest would otherwise collect this function from every test module that imports it.
-test.__test__ = False  # type: ignore[attr-defined]

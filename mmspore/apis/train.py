@@ -9,6 +9,8 @@ from typing import Any
 
 from mmspore.errors import UserError
 
+from .models import check_settings
+
 log = logging.getLogger(__name__)
 
 
@@ -40,7 +42,8 @@ def train(
     without `data` keeps MMLab's own checkpoints, and the work dir is returned instead.
     """
     started = time.time()
-    for name, value in dict(minutes=minutes, steps=steps, diameter=diameter).items():
+    check_settings(None, diameter)
+    for name, value in dict(minutes=minutes, steps=steps).items():
         if value is not None and not 0 < value < math.inf:
             raise UserError(f"--{name} {value}: must be above 0")
     if minutes and steps:

@@ -1,7 +1,5 @@
 """The labelled fields that a config's `data` names, read once and split."""
 
-import hashlib
-import json
 import logging
 import tempfile
 from collections.abc import Mapping, Sequence
@@ -16,6 +14,7 @@ from mmspore import __version__
 from mmspore.errors import UserError
 from mmspore.io.labels import LabelledSet, read_labels
 from mmspore.io.splits import split_fields
+from mmspore.io.store import digest
 from mmspore.records import Field, class_key
 
 log = logging.getLogger(__name__)
@@ -65,7 +64,8 @@ def forget_sources() -> None:
 
 def ensure_simulated(options: Mapping[str, Any]) -> Path:
     """The folder of a simulated set, which is drawn on first use."""
-    folder = DATA_FOLDER / f"simulated-{options['kind']}-{_short_hash([__version__, options])}"
+    key = digest(__version__, sorted(options.items()))[:8]
+    folder = DATA_FOLDER / f"simulated-{options['kind']}-{key}"
     if not folder.is_dir():
         from mmspore.simulation.sets import write_simulated
 
@@ -82,7 +82,7 @@ def ensure_simulated(options: Mapping[str, Any]) -> Path:
 def _read(path: Path, group_by: str | None, samples: str | None) -> Source:
     labelled = _without_unreviewed(read_labels(path))
     # Kept apart from the data, which may be read-only, and from any one run's work dir.
-    saved_at = DATA_FOLDER / "splits" / f"{path.stem}-{_short_hash([str(path), group_by])}.json"
+    saved_at = DATA_FOLDER / "splits" / f"{path.stem}-{digest(str(path), group_by)[:8]}.json"
     splits = split_fields(labelled, saved_at, group_by, sheet=Path(samples) if samples else None)
     log.info("%s: %s", path, ", ".join(f"{len(v)} {k} images" for k, v in splits.items()))
     simulated = all(field.origin == "simulated" for field in labelled.fields)
@@ -109,7 +109,3 @@ def _without_unreviewed(labelled: LabelledSet) -> LabelledSet:
     log.info("Left out %d images whose predictions nobody reviewed", unreviewed)
     splits = {name: reviewed(fields) for name, fields in labelled.splits.items()}
     return replace(labelled, fields=kept, splits=splits)
-
-
-def _short_hash(value: Any) -> str:
-    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:8]

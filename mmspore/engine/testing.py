@@ -60,9 +60,10 @@ def score_on_fields(
     )
     fields = source.fields(split, spec.classes)
     learned = set(checkpoint.training_images) if split != "train" else set()
-    seen = [
-        f.name for f, digest in zip(fields, image_digests(fields), strict=True) if digest in learned
-    ]
+    seen = []
+    if learned:  # otherwise no image needs reading
+        digests = zip(fields, image_digests(fields), strict=True)
+        seen = [field.name for field, digest in digests if digest in learned]
     if len(seen) == len(fields):
         raise UserError(f"{checkpoint.path} was trained on every {split} image of {source.name}")
     if seen:
