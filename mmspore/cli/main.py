@@ -18,6 +18,12 @@ COMMANDS = {
     "dataset": "Check, convert or split labelled images",
     "simulate": "Make labelled synthetic images",
     "export": "Export a checkpoint to ONNX, or import an Ultralytics checkpoint",
+    "reproduce": "Train and score the rows of a paper's table",
+    "benchmark": "Time each stage of measuring, and count parameters and FLOPs",
+    "browse_dataset": "Draw training samples as the network sees them",
+    "print_config": "Print a config with everything that it inherits",
+    "analyze_logs": "Plot the losses and scores of training runs",
+    "get_flops": "Count the parameters and FLOPs of a config's model",
 }
 
 
