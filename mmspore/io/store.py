@@ -2,8 +2,9 @@
 
 import hashlib
 import json
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from safetensors import SafetensorError
@@ -14,7 +15,8 @@ from mmspore.records import Objects
 
 from .files import write_bytes, write_json
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+_NOTE = "note."
 
 
 def digest(*parts: object) -> str:
@@ -38,6 +40,14 @@ def image_stamp(path: Path) -> str:
         return digest(error.strerror)  # Reading the image will report this.
 
 
+class Record(NamedTuple):
+    width: int
+    height: int
+    objects: Objects
+    # Numbers that describe the image as a whole, by name.
+    notes: dict[str, float]
+
+
 class RecordStore:
     """What one model, with one set of inference settings, found: a file for each image key."""
 
@@ -46,19 +56,20 @@ class RecordStore:
 
     def load_model(self) -> dict[str, Any] | None:
         """The model's description, if it has been saved."""
-        path = self._folder / "model.json"
-        try:
-            stored = json.loads(path.read_bytes())
-            _check_version(stored["format_version"], path)
-            return stored["model"]
-        except (OSError, ValueError, KeyError):
-            return None
+        return self._load_json("model")
 
     def save_model(self, model: dict[str, Any]) -> None:
-        write_json(self._folder / "model.json", {"format_version": FORMAT_VERSION, "model": model})
+        self._save_json("model", model)
 
-    def load(self, key: str) -> tuple[int, int, Objects] | None:
-        """Width, height and objects; None if absent or damaged, so that it is measured again."""
+    def load_scales(self) -> dict[str, Any]:
+        """What the scale search has settled so far."""
+        return self._load_json("scales") or {}
+
+    def save_scales(self, scales: dict[str, Any]) -> None:
+        self._save_json("scales", scales)
+
+    def load(self, key: str) -> Record | None:
+        """None if absent or damaged, so that the image is measured again."""
         path = self._folder / f"{key}.safetensors"
         try:
             arrays = load(path.read_bytes())
@@ -66,13 +77,35 @@ class RecordStore:
         except (OSError, SafetensorError):
             return None
         _check_version(version, path)
-        return width, height, Objects(**arrays)
+        noted = sorted(name for name in arrays if name.startswith(_NOTE))
+        notes = {name.removeprefix(_NOTE): arrays.pop(name).item() for name in noted}
+        return Record(width, height, Objects(**arrays), notes)
 
-    def save(self, key: str, width: int, height: int, objects: Objects) -> None:
+    def save(
+        self,
+        key: str,
+        width: int,
+        height: int,
+        objects: Objects,
+        notes: Mapping[str, float] | None = None,
+    ) -> None:
         arrays = {"header": np.array([FORMAT_VERSION, width, height]), **objects.arrays()}
+        arrays |= {_NOTE + name: np.array([value], float) for name, value in (notes or {}).items()}
         # safetensors copies an array's memory as it lies, whatever the strides.
         content = save({name: np.ascontiguousarray(values) for name, values in arrays.items()})
         write_bytes(self._folder / f"{key}.safetensors", content)
+
+    def _load_json(self, name: str) -> Any:
+        path = self._folder / f"{name}.json"
+        try:
+            stored = json.loads(path.read_bytes())
+            _check_version(stored["format_version"], path)
+            return stored[name]
+        except (OSError, ValueError, KeyError):
+            return None
+
+    def _save_json(self, name: str, content: Any) -> None:
+        write_json(self._folder / f"{name}.json", {"format_version": FORMAT_VERSION, name: content})
 
 
 def _check_version(version: int, path: Path) -> None:
