@@ -67,7 +67,16 @@ def as_json(metrics: dict[str, Any]) -> dict[str, Any]:
 def write_metrics(metrics: dict[str, Any], path: Path, copy: str | Path | None) -> None:
     for target in filter(None, (path, copy)):
         write_json(Path(target), metrics)
-    figures = [f"{key} {value:.3f}" for key, value in metrics.items() if isinstance(value, float)]
+    intervals = {
+        key: " (95%: {:.3f} to {:.3f})".format(*bounds)
+        for key, bounds in metrics.get("intervals", {}).items()
+        if bounds
+    }
+    figures = [
+        f"{key} {value:.3f}{intervals.get(key, '')}"
+        for key, value in metrics.items()
+        if isinstance(value, float)
+    ]
     log.info(
         "The %s split of %s: %s",
         metrics["split"],

@@ -11,6 +11,7 @@ from torch import nn
 
 from mmspore.datasets.source import Source
 from mmspore.errors import UserError
+from mmspore.evaluation.bootstrap import bootstrap_intervals
 from mmspore.evaluation.detection_scores import DetectionScores
 from mmspore.inference.spec import ModelSpec
 from mmspore.records import Field, germinated_classes
@@ -88,6 +89,8 @@ def score_on_fields(
         **figures,
     )
     metric = loop.evaluator.metrics[0]
+    if metric.pairs:
+        metrics |= bootstrap_intervals(metric.reweighted, [field for field, _ in metric.pairs])
     least = spec.score_threshold if spec.task == "detection" else 0
     pairs = [
         (field, replace(field, objects=found[found.scores >= least]))

@@ -1,5 +1,7 @@
 """The metric of every detector config."""
 
+import numpy as np
+
 from mmspore.registry import METRICS
 
 from .detection_scores import DetectionScores, score_detections
@@ -16,3 +18,6 @@ class DetectionMetric(RecordMetric):
         threshold = self.spec.score_threshold if self.dataset_meta["phase"] == "test" else None
         self.scores = score_detections(pairs, self.spec.germinated, threshold)
         return self.scores.summary
+
+    def reweighted(self, weights: np.ndarray) -> dict[str, float]:
+        return self.scores.reweighted(weights)

@@ -11,7 +11,7 @@ from mmspore.assay.stems import bundle_errors
 from mmspore.records import Field, Objects
 from mmspore.records.geometry import box_iou
 
-from .matching import THRESHOLDS, match_boxes, precision_curves
+from .matching import THRESHOLDS, Ranking, average_precision, match_boxes
 
 # AP ranks every class of every box down to this score.
 LEAST_SCORE = 0.001
@@ -29,6 +29,10 @@ class DetectionScores:
     confusion: np.ndarray
     # A row an image: labelled and predicted counts and rates.
     images: pd.DataFrame
+    rankings: list[Ranking]
+
+    def reweighted(self, weights: np.ndarray) -> dict[str, float]:
+        return average_precision(self.rankings, weights) | _count_errors(self.images, weights)
 
 
 def score_detections(
@@ -44,9 +48,10 @@ def score_detections(
     if threshold is None:
         threshold = _best_threshold([(*calls[label], labelled[label]) for label in present])
 
-    curves, rows = {}, []
+    curves, rows, rankings = {}, [], []
     for label in present:
-        curve = _class_curves(pairs, label, labelled[label])
+        rankings.append(_class_ranking(pairs, label))
+        curve = rankings[-1].curves()
         scores, overlaps = calls[label]
         overlaps = overlaps[scores >= threshold]
         hits = np.count_nonzero(overlaps)
@@ -66,23 +71,25 @@ def score_detections(
     classes = pd.DataFrame(rows, index=list(curves), columns=["labelled", *averaged])
     counted = [(field, found[found.scores >= threshold]) for field, found in pairs]
     images = _count_images(counted, germinated)
-    summary = classes[averaged].mean().to_dict() | _count_errors(images)
+    summary = classes[averaged].mean().to_dict() | _count_errors(images, np.ones(len(images)))
     predicted = [replace(field, objects=found) for field, found in counted]
     summary |= bundle_errors(predicted, [field for field, _ in counted])
     summary["score_threshold"] = threshold
     confusion = _confusion(counted, len(names))
-    return DetectionScores(summary, classes, curves, confusion, images)
+    return DetectionScores(summary, classes, curves, confusion, images, rankings)
 
 
-def _class_curves(pairs: Pairs, label: int, labelled: int) -> np.ndarray:
-    scores, hits = [], []
+def _class_ranking(pairs: Pairs, label: int) -> Ranking:
+    scores, hits, labelled = [], [], []
     for field, found in pairs:
         own = found.labels == label if found.class_scores is None else found.class_scores[:, label]
         ranked = own >= LEAST_SCORE
         truth = field.objects.boxes[field.objects.labels == label]
         scores.append(own[ranked].astype(float))
         hits.append(match_boxes(found.boxes[ranked], scores[-1], truth, THRESHOLDS.tolist()) >= 0)
-    return precision_curves(np.concatenate(scores), np.hstack(hits), labelled)
+        labelled.append(len(truth))
+    images = np.repeat(np.arange(len(pairs)), [len(each) for each in scores])
+    return Ranking(np.concatenate(scores), np.hstack(hits), images, np.array(labelled))
 
 
 def _calls(pairs: Pairs, label: int) -> tuple[np.ndarray, np.ndarray]:
@@ -136,16 +143,21 @@ def _count_images(counted: Pairs, germinated: Sequence[str] | None) -> pd.DataFr
     return pd.DataFrame(rows)
 
 
-def _count_errors(images: pd.DataFrame) -> dict[str, float]:
+def _count_errors(images: pd.DataFrame, weights: np.ndarray) -> dict[str, float]:
     """The count error is a percentage of the labelled count; rate errors are in points."""
-    labelled = images.labelled_count.where(images.labelled_count > 0)
-    totals = images.drop(columns="image").sum(min_count=1).replace({0: np.nan})
-    pooled = {
-        side: 100 * images[f"{side}_germinated"].sum(min_count=1) / totals[f"{side}_count"]
-        for side in ("labelled", "predicted")
-    }
-    return dict(
-        count_error=100 * ((images.predicted_count - labelled).abs() / labelled).mean(),
-        rate_error=((images.predicted_rate - images.labelled_rate) ** 2).mean() ** 0.5,
-        pooled_rate_error=pooled["predicted"] - pooled["labelled"],
+
+    def mean(values: np.ndarray) -> float:
+        known = np.isfinite(values)
+        return weights[known] @ values[known] / weights[known].sum()
+
+    (true_counts, counts), (true_germinated, germinated), (true_rates, rates) = (
+        [images[f"{side}_{name}"].to_numpy(float) for side in ("labelled", "predicted")]
+        for name in ("count", "germinated", "rate")
     )
+    with np.errstate(divide="ignore", invalid="ignore"):
+        pooled = mean(germinated) / mean(counts) - mean(true_germinated) / mean(true_counts)
+        return dict(
+            count_error=100 * mean(np.abs(counts - true_counts) / true_counts),
+            rate_error=mean((rates - true_rates) ** 2) ** 0.5,
+            pooled_rate_error=100 * pooled,
+        )

@@ -4,6 +4,7 @@ from abc import abstractmethod
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
 from mmengine.evaluator import BaseMetric
 
 from mmspore.inference.spec import ModelSpec
@@ -31,3 +32,7 @@ class RecordMetric(BaseMetric):
     @abstractmethod
     def score(self, pairs: list[tuple[Field, Objects]]) -> dict[str, float]:
         """The figures of a whole split."""
+
+    def reweighted(self, weights: np.ndarray) -> dict[str, float]:
+        """The figures that get intervals, with each of `pairs` counted `weights` times."""
+        return {}

@@ -6,8 +6,9 @@ import pytest
 from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 
+from mmspore.evaluation.bootstrap import bootstrap_intervals
 from mmspore.evaluation.detection_scores import score_detections
-from mmspore.evaluation.keypoint_metric import score_keypoints
+from mmspore.evaluation.keypoint_metric import KeypointMetric
 from mmspore.records import OTHER_END, Field, Objects
 
 
@@ -46,21 +47,63 @@ def coco(images):
     return result
 
 
-@pytest.mark.parametrize("seed", range(4))
-def test_average_precision_equals_pycocotools(seed):
+def noisy_pairs(seed, images=5):
     rng, pairs = np.random.default_rng(seed), []
-    for _ in range(5):
+    for _ in range(images):
         corners, labels = rng.uniform(0, 120, (25, 2)), rng.integers(2, size=25)
         boxes = np.hstack([corners, corners + rng.uniform(20, 40, (25, 2))])
         picks = rng.integers(25, size=45)
         calls = np.where(rng.random(45) < 0.8, labels[picks], 1 - labels[picks])
         found = predicted(boxes[picks] + rng.normal(0, 2, (45, 4)), calls, rng.uniform(0.01, 1, 45))
         pairs.append((field(boxes, labels), found))
+    return pairs
+
+
+def intervals(pairs, names):
+    fields = [
+        replace(field, name=name, path=Path(name))
+        for (field, _), name in zip(pairs, names, strict=True)
+    ]
+    return bootstrap_intervals(score_detections(pairs, ["Ag"], 0.3).reweighted, fields)
+
+
+def score_keypoints(truth, found, sigma):
+    return KeypointMetric(sigma).score([(replace(field([], []), objects=truth), found)])
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_average_precision_equals_pycocotools(seed):
+    pairs = noisy_pairs(seed)
     reference = COCOeval(coco([f.objects for f, _ in pairs]), coco([p for _, p in pairs]), "bbox")
     for stage in (reference.evaluate, reference.accumulate, reference.summarize):
         stage()
     summary = score_detections(pairs, ["Ag"]).summary
     assert (summary["AP50_95"], summary["AP50"]) == pytest.approx(reference.stats[:2])
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_weights_give_the_figures_of_repeated_images(seed):
+    pairs, drawn = noisy_pairs(seed), [0, 0, 0, 3, 4, 4]
+    repeated = score_detections([pairs[index] for index in drawn], ["Ag"], 0.3).summary
+    weighted = score_detections(pairs, ["Ag"], 0.3).reweighted(np.bincount(drawn))
+    assert len(weighted) == 5
+    assert weighted == pytest.approx({name: repeated[name] for name in weighted})
+
+
+def test_augmented_copies_do_not_narrow_the_intervals():
+    pairs = noisy_pairs(0, images=6)
+    alone = intervals(pairs, [f"{letter}.png" for letter in "abcdef"])
+    names = [f"{letter}{mark}.png" for mark in ("", "_flip", "_rot90") for letter in "abcdef"]
+    copied = intervals(3 * pairs, names)
+    assert copied["originals"] == 6
+    summary = score_detections(pairs, ["Ag"], 0.3).summary
+    for name, (lower, upper) in alone["intervals"].items():
+        assert lower < summary[name] < upper
+        assert copied["intervals"][name] == pytest.approx([lower, upper])
+
+
+def test_a_few_originals_give_no_interval():
+    assert intervals(noisy_pairs(0, images=2), ["a.png", "b.png"])["intervals"]["AP50"] is None
 
 
 def test_two_thousand_labels_given_as_predictions_score_one():
