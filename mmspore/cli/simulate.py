@@ -47,10 +47,15 @@ def _add_spore_options(parser: argparse.ArgumentParser) -> None:
         ("--diameter", "body length, px"),
         ("--spores", "spores a field"),
         ("--rate", "germination, percent (default: 10-90)"),
+        ("--bend", "how far a tube turns, radians (default: 0.1-0.8)"),
     ):
         parser.add_argument(name, type=number_or_range, metavar="N|LOW-HIGH", help=meaning)
     parser.add_argument("--optics", choices=("bright", "dark", "phase"), help="default: all three")
     parser.add_argument("--boxes", choices=("body", "tubes"), help="what a box holds")
+    parser.add_argument("--branching", type=float, help="share of long tubes with a side branch")
+    parser.add_argument(
+        "--wild", action="store_true", help="mixed sizes, spent spores, clumps and heavy clutter"
+    )
 
     add = parser.add_argument_group("a whole assay with a known EC50").add_argument
     add("--assay", action="store_true", help="write an assay, with samples.csv and truth.json")

@@ -31,6 +31,18 @@ def scatter_clutter(rng: np.random.Generator, slide: Slide, scale: float, rim: f
         _chamber_grid(rng, slide, scale, rim)
 
 
+def scatter_heavy_clutter(rng: np.random.Generator, slide: Slide, scale: float, rim: float) -> None:
+    """Add what a slide from a real culture has besides: shadows, mycelium, a chamber's walls."""
+    for centre in _places(rng, slide, scale, share=0.5, most=8):
+        _smudge(rng, slide, centre, 2.5 * scale)
+    for centre in _places(rng, slide, scale, share=0.4, most=3):
+        _stray_hypha(rng, slide, centre, scale, rim)
+    for centre in _places(rng, slide, scale, share=0.3, most=2):
+        _mat(rng, slide, centre, scale, rim)
+    if rng.random() < 0.3:
+        _chamber_grid(rng, slide, scale * rng.uniform(1, 1.6), rim * rng.uniform(1, 3))
+
+
 def _places(
     rng: np.random.Generator, slide: Slide, scale: float, share: float, most: float
 ) -> np.ndarray:
@@ -58,6 +70,16 @@ def _debris(
         for outline in crumbs:
             pen.fill(outline, (rng.uniform(0, 0.6), 0, rng.uniform(0.1, 0.9)))
             pen.stroke(outline, dirt(rng.uniform(0.4, 1)), rim, closed=True)
+
+
+def _mat(
+    rng: np.random.Generator, slide: Slide, centre: np.ndarray, scale: float, rim: float
+) -> None:
+    """A streak of agar or dead mycelium."""
+    for place in wander(rng, centre, rng.uniform(0, 2 * np.pi), scale * rng.uniform(1, 4), 0.5)[
+        ::2
+    ]:
+        _debris(rng, slide, place, 1.3 * scale, rim)
 
 
 def _small_cell(

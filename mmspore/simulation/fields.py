@@ -7,9 +7,9 @@ import cv2
 import numpy as np
 
 from mmspore.records import Objects
-from mmspore.records.geometry import box_iou, enclosing_box
+from mmspore.records.geometry import box_iou, clip_boxes, enclosing_box
 
-from .clutter import scatter_clutter
+from .clutter import scatter_clutter, scatter_heavy_clutter
 from .lines import Size, direction, heading, in_view, span, until_edge, visible_outline
 from .optics import Optics
 from .slide import Slide
@@ -17,6 +17,7 @@ from .spores import MIDDLE, Spore, Strain
 
 _TRIES = 25  # places offered to a spore before it may lie on others
 _MAX_BOX_IOU = 0.4  # between bodies; past this, boxes no longer tell two spores apart
+_BOX_SLACK = 0.025  # body lengths, in wild fields: people draw a box round the wall and its halo
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,10 +46,14 @@ def draw_field(
     for spore in *spores, *_outsiders(rng, strain, germinated, size):
         strain.paint(rng, slide, spore)
     scatter_clutter(rng, slide, strain.diameter, strain.wall)
+    if strain.wild:
+        scatter_heavy_clutter(rng, slide, strain.diameter, strain.wall)
 
     points = np.array([_keypoints(spore, size) for spore in spores]).reshape(-1, 4, 2)
+    corners = np.array([_box(spore, size, boxes) for spore in spores]).reshape(-1, 4)
+    slack = _BOX_SLACK * strain.diameter * strain.wild
     objects = Objects(
-        boxes=np.array([_box(spore, size, boxes) for spore in spores]),
+        boxes=clip_boxes(corners + slack * np.array([-1, -1, 1, 1]), *size),
         labels=np.where(germinated, 0, 1),
         keypoints=points if strain.species.keypoints else None,
     )
@@ -61,7 +66,7 @@ class _Layout:
     def __init__(self, rng: np.random.Generator, size: Size, strain: Strain) -> None:
         self.rng, self.size = rng, size
         self.shortest_tube = strain.species.tube_limits[0]
-        self.clumping = rng.uniform(0, 0.35) * (rng.random() < 0.7)
+        self.clumping = rng.uniform(0, 0.45 if strain.wild else 0.35) * (rng.random() < 0.7)
         self.crossing = rng.uniform(0, 0.3)
         self.cell = strain.diameter / 24
         self.taken = np.zeros(

@@ -24,12 +24,16 @@ def span(line: np.ndarray) -> float:
     return float(np.hypot(*(line[-1] - line[0])))
 
 
+def arc_length(line: np.ndarray) -> float:
+    return float(np.hypot(*np.diff(line, axis=0).T).sum())
+
+
 def wander(
     rng: np.random.Generator, start: np.ndarray, angle: float, length: float, bend: float
 ) -> np.ndarray:
     """A smooth line that sets off at `angle` and turns by about `bend` radians."""
     along = np.linspace(0, 1, 24)
-    turn, wave = rng.normal(0, bend, 2)
+    turn, wave = rng.normal(0, bend, 2).clip(-np.pi, np.pi)
     angles = angle + turn * along + 0.4 * wave * np.sin(along * rng.uniform(3, 9))
     steps = direction(angles) * length / len(along)
     return start + np.concatenate([[[0, 0]], steps.cumsum(axis=0)])

@@ -1,6 +1,6 @@
 """What a user may fix about simulated fields. Whatever is left open varies at random."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -52,6 +52,9 @@ class FieldSettings:
     spores: Range | None
     optics: str | None
     boxes: str
+    wild: bool = False
+    bend: Range | None = None  # radians
+    branching: float | None = None  # share of the tubes that are long enough
 
     @classmethod
     def of(
@@ -63,6 +66,9 @@ class FieldSettings:
         spores: int | Range | None = None,
         optics: str | None = None,
         boxes: str | None = None,
+        wild: bool = False,
+        bend: float | Range | None = None,
+        branching: float | None = None,
     ) -> Self:
         """The user's choices, checked, over the species' defaults."""
         for name, value, choices in ("optics", optics, OPTICS), ("boxes", boxes, BOXES):
@@ -78,11 +84,22 @@ class FieldSettings:
             spores=None if spores is None else checked_range("spores", spores, 0, _MAX_SPORES),
             optics=optics,
             boxes=boxes or species.boxes,
+            wild=wild,
+            bend=None if bend is None else checked_range("bend", bend, 0, 2),
+            branching=None if branching is None else checked_range("branching", branching, 0, 1)[0],
         )
 
     def draw_setup(self, rng: np.random.Generator) -> tuple[Strain, Optics]:
         diameter = float(np.exp(rng.uniform(*np.log(self.diameter))))
-        return Strain.random(rng, self.species, diameter), Optics.random(rng, diameter, self.optics)
+        strain = Strain.random(rng, self.species, diameter)
+        optics = Optics.random(rng, diameter, self.optics)
+        if self.wild:
+            strain = strain.unruly(rng)
+        if self.bend is not None:
+            strain = replace(strain, tube_bend=rng.uniform(*self.bend))
+        if self.branching is not None:
+            strain = replace(strain, branching=self.branching)
+        return strain, optics
 
     def spore_range(self, diameter: float) -> tuple[int, int]:
         """The fewest and most spores in a field: as given, or at the default field's density."""
