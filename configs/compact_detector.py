@@ -42,12 +42,16 @@ model = dict(
     neck=dict(
         type="mmspore.TopDownNeck", in_channels=(64, 96), channels=(64,), convs=(2,), separable=True
     ),
-    bbox_head=dict(type="mmspore.CentreHead", num_classes=2, in_channels=64, stride=8),
+    bbox_head=dict(type="mmspore.CentreHead", num_classes=2, in_channels=64, box_weight=3),
 )
 
 train_dataloader = dict(
     batch_size=16,
     dataset=dict(
-        pipeline=[dict(type="mmspore.CachedCrop", size=160, scale=(0.8, 1.25), stretch=1.15)]
+        pipeline=[
+            dict(
+                type="mmspore.CachedCrop", size=160, scale=(0.8, 1.25), stretch=1.15, off_scale=0.04
+            )
+        ]
     ),
 )

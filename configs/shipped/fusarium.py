@@ -1,9 +1,10 @@
 _base_ = "../compact_detector.py"
 
 # Crowded fields put more spores, and more crossing tubes, into each step.
-data = dict(name="Fusarium", simulated=dict(images=800, spores=(40, 100), seed=1))
+fields = dict(images=1500, size=(704, 576), diameter=(34, 70), spores=(25, 65), rate=(0, 95))
+data = dict(name="Fusarium", simulated=dict(fields, wild=True, seed=2))
 # Macroconidia are slender, and a germ tube is a sixteenth of their length across.
-measuring = dict(body_size=40)
+measuring = dict(body_size=40, body_microns=50)
 
 # The simulator supplies noise and blur. More would hide the faintest tubes.
 model = dict(
@@ -14,7 +15,10 @@ model = dict(
         ]
     )
 )
-train_cfg = dict(val_interval=1250)
+train_cfg = dict(steps=4400, val_interval=5000)
+optim_wrapper = dict(optimizer=dict(lr=3e-3))
 train_dataloader = dict(
-    dataset=dict(pipeline=[dict(type="mmspore.CachedCrop", size=192, scale=(0.8, 1.25))])
+    dataset=dict(
+        pipeline=[dict(type="mmspore.CachedCrop", size=192, scale=(0.8, 1.3), off_scale=0.04)]
+    )
 )

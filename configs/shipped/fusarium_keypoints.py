@@ -1,19 +1,6 @@
 _base_ = "../compact_keypoints.py"
 
-data = dict(name="Fusarium", simulated=dict(images=1200, spores=(25, 55)))
-train_cfg = dict(val_interval=2500, steps=3200)
-train_dataloader = dict(
-    dataset=dict(
-        pipeline=[
-            dict(
-                type="mmspore.SporeCrop",
-                degrees=180,
-                flip=0.5,
-                scale=(0.85, 1.25),
-                shift=0.05,
-                cache_megabytes=2500,
-            ),
-            dict(type="mmspore.PackKeypoints"),
-        ]
-    ),
-)
+fields = dict(images=1500, size=(704, 576), diameter=(34, 70), spores=(25, 65), rate=(0, 95))
+data = dict(name="Fusarium", simulated=dict(fields, wild=True, seed=2))
+train_cfg = dict(steps=3200, val_interval=5000)
+optim_wrapper = dict(optimizer=dict(lr=3e-3))

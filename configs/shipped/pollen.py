@@ -1,4 +1,24 @@
 # Needs --data: the maize pollen set that the model card credits.
 _base_ = "../compact_detector.py"
 
-data = dict(name="maize pollen", simulated=None)
+data = dict(name="maize pollen", simulated=None, hold_out=True)
+measuring = dict(body_microns=90)
+train_cfg = dict(steps=5600, val_interval=1250)
+
+# The set's images were squeezed from 4:3 to a square, and users bring them unsqueezed.
+train_dataloader = dict(
+    batch_size=20,
+    dataset=dict(
+        pipeline=[
+            dict(
+                type="mmspore.CachedCrop",
+                size=144,
+                scale=(0.8, 1.25),
+                stretch=1.35,
+                near_objects=0.92,
+                turned=0.5,
+                off_scale=0.03,
+            )
+        ]
+    ),
+)

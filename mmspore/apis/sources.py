@@ -3,7 +3,7 @@
 import threading
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -90,6 +90,10 @@ class Source(ABC):
         sheet = read_sheet(path, self.images | self.unlabelled, optional)
         return sheet[sheet["image"].isin(self.images)].reset_index(drop=True)
 
+    def calibrate(self, um_per_px: Mapping[str, float]) -> None:
+        """Give the calibration of those images that have one, before any is measured."""
+        self._um_per_px = dict(um_per_px)
+
     def reads_from(self, folder: Path) -> bool:
         """Whether label files in `folder` are among the inputs."""
         return False
@@ -164,7 +168,7 @@ class ModelSource(Source):
             image = pixels()
             record = image.shape[1], image.shape[0], self._load()(image, self.germinated)
             self._store.save(self.key(name), *record)
-        width, height, objects = record
+        width, height, objects, *_ = record
         return Field(name, path, width, height, self.classes, objects, "predicted")
 
     def _load(self) -> Measurer:

@@ -11,16 +11,28 @@ from mmspore.inference.spec import ModelSpec
 from mmspore.inference.views import crop_around, input_scale, pad_to, resample
 from mmspore.io.images import read_image
 from mmspore.records import Field
-from mmspore.records.geometry import box_areas, box_centres, clip_boxes
+from mmspore.records.geometry import box_areas, box_centres, box_sizes, clip_boxes
 from mmspore.registry import DATASETS, FUNCTIONS, TRANSFORMS
 
 from .base import FieldDataset, ImageCache
+from .sizes import given_or_labelled
+
+# Zooms at which nothing in a crop may pass for a spore.
+OFF_SCALE_ZOOMS = ((0.12, 0.25), (3, 6))
 
 
 @DATASETS.register_module()
 class DetectionDataset(FieldDataset):
+    """For a tiled model, each field comes with the length of its bodies, as labelled."""
+
+    def __init__(self, data: dict, **options: Any) -> None:
+        super().__init__(data, **options)
+        self.diameters: list[float | None] = [None] * len(self.fields)
+        if self.spec.mode == "tiled":
+            self.diameters = given_or_labelled(data, self.fields, self.spec.germinated).tolist()
+
     def get_data_info(self, index: int) -> dict[str, Any]:
-        return dict(super().get_data_info(index), img_id=index)
+        return dict(super().get_data_info(index), img_id=index, diameter=self.diameters[index])
 
 
 @TRANSFORMS.register_module()
@@ -29,6 +41,9 @@ class CachedCrop(BaseTransform):
 
     A crop is `size` px square, zoomed by a factor within `scale` and stretched by up to
     `stretch`. The share `near_objects` of crops is taken round an object, the rest anywhere.
+    The share `turned` is rotated freely, which suits only round objects: a box is taken to hold
+    an upright ellipse. The share `off_scale` is zoomed far off and has no objects, so that the
+    search for a user's scale finds the model silent at the wrong ones.
     """
 
     def __init__(
@@ -37,31 +52,43 @@ class CachedCrop(BaseTransform):
         scale: tuple[float, float] = (1, 1),
         stretch: float = 1,
         near_objects: float = 0.8,
+        turned: float = 0,
+        off_scale: float = 0,
         cache_megabytes: float = 2000,
     ) -> None:
         self.size, self.scale, self.stretch, self.near_objects = size, scale, stretch, near_objects
+        self.turned, self.off_scale = turned, off_scale
         self.cache = ImageCache(cache_megabytes)
 
     def transform(self, results: dict) -> dict:
         field: Field = results["field"]
         spec: ModelSpec = results["spec"]
-        scale = input_scale(spec, field.width, field.height)
+        scale = input_scale(spec, field.width, field.height, results.get("diameter"))
         view = self.cache.get(
             field.path, lambda: resample(read_image(field.path), scale, spec.mode)[0]
         )
-        factors = np.array(view.shape[1::-1]) / (field.width, field.height)
-        boxes, labels = field.objects.boxes * np.tile(factors, 2), field.objects.labels
+        extent = np.array(view.shape[1::-1])
+        boxes = field.objects.boxes * np.tile(extent / (field.width, field.height), 2)
+        labels = field.objects.labels
         if spec.mode == "whole":
             view, origin = pad_to(view, *spec.input_size)
             return dict(image=view, boxes=boxes + origin, labels=labels)
 
+        zooms = self.scale
+        if np.random.rand() < self.off_scale:
+            zooms = OFF_SCALE_ZOOMS[np.random.randint(len(OFF_SCALE_ZOOMS))]
+            boxes, labels = boxes[:0], labels[:0]
         stretch = self.stretch ** np.random.uniform(-0.5, 0.5)
-        zoom = np.exp(np.random.uniform(*np.log(self.scale))) * np.array([stretch, 1 / stretch])
-        centre = self._choose_centre(boxes, np.array(view.shape[1::-1]), self.size / zoom)
-        boxes = (boxes - np.tile(centre, 2)) * np.tile(zoom, 2) + self.size / 2
+        zoom = np.exp(np.random.uniform(*np.log(zooms))) * np.array([stretch, 1 / stretch])
+        centre = self._choose_centre(boxes, extent, self.size / zoom)
+        angle = np.random.uniform(-np.pi / 4, np.pi / 4) * (np.random.rand() < self.turned)
+        linear = np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]]) * zoom
+        middles = (box_centres(boxes) - centre) @ linear.T + self.size / 2
+        halves = np.sqrt((box_sizes(boxes) / 2) ** 2 @ linear.T**2)
+        boxes = np.hstack([middles - halves, middles + halves])
         clipped = clip_boxes(boxes, self.size, self.size)
         in_view = box_areas(clipped) > 0.4 * box_areas(boxes)
-        crop = crop_around(view, centre, np.diag(zoom), (self.size, self.size))
+        crop = crop_around(view, centre, linear, (self.size, self.size))
         return dict(image=crop, boxes=clipped[in_view], labels=labels[in_view])
 
     def _choose_centre(self, boxes: np.ndarray, extent: np.ndarray, side: np.ndarray) -> np.ndarray:

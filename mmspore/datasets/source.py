@@ -13,7 +13,7 @@ import numpy as np
 from mmspore import __version__
 from mmspore.errors import UserError
 from mmspore.io.labels import LabelledSet, read_labels
-from mmspore.io.splits import split_fields
+from mmspore.io.splits import hold_out_val, split_fields
 from mmspore.io.store import digest
 from mmspore.records import Field, class_key
 
@@ -21,6 +21,8 @@ log = logging.getLogger(__name__)
 DATA_FOLDER = Path("data")
 # Fewer reviewed images than this cannot be split into training and validation sets.
 LEAST_REVIEWED = 3
+# With `data.hold_out`, this part of train picks the checkpoint and threshold, in place of val.
+HELD_OUT = "held_out"
 
 
 @dataclass(frozen=True)
@@ -50,11 +52,13 @@ class Source:
 
 
 def load_source(data: Mapping[str, Any]) -> Source:
-    """`data` has `path` or else `simulated`, and may have `group_by` and `samples`."""
+    """`data` has `path` or else `simulated`, and may have `group_by`, `samples` and `hold_out`."""
     if not (data.get("path") or data.get("simulated")):
         raise UserError("this config names no simulated set; give your labels with --data")
     path = Path(data["path"]) if data.get("path") else ensure_simulated(data["simulated"])
-    return _read(path.resolve(), data.get("group_by"), data.get("samples"))
+    return _read(
+        path.resolve(), data.get("group_by"), data.get("samples"), bool(data.get("hold_out"))
+    )
 
 
 def forget_sources() -> None:
@@ -79,11 +83,15 @@ def ensure_simulated(options: Mapping[str, Any]) -> Path:
 
 
 @lru_cache(maxsize=2)
-def _read(path: Path, group_by: str | None, samples: str | None) -> Source:
+def _read(path: Path, group_by: str | None, samples: str | None, hold_out: bool) -> Source:
     labelled = _without_unreviewed(read_labels(path))
     # Kept apart from the data, which may be read-only, and from any one run's work dir.
     saved_at = DATA_FOLDER / "splits" / f"{path.stem}-{digest(str(path), group_by)[:8]}.json"
-    splits = split_fields(labelled, saved_at, group_by, sheet=Path(samples) if samples else None)
+    sheet = Path(samples) if samples else None
+    splits = split_fields(labelled, saved_at, group_by, sheet=sheet)
+    if hold_out and "train" in splits:
+        parts = hold_out_val(labelled, splits["train"], group_by, sheet)
+        splits |= {"train": parts["train"], HELD_OUT: parts["val"]}
     log.info("%s: %s", path, ", ".join(f"{len(v)} {k} images" for k, v in splits.items()))
     simulated = all(field.origin == "simulated" for field in labelled.fields)
     return Source(path.name, labelled.classes, splits, simulated)

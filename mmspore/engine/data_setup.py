@@ -12,13 +12,13 @@ from mmengine import Config
 from mmengine.dist import barrier, is_main_process
 
 from mmspore.datasets import sizes
-from mmspore.datasets.source import Source, forget_sources, load_source
+from mmspore.datasets.source import HELD_OUT, Source, forget_sources, load_source
 from mmspore.errors import UserError
 from mmspore.inference.spec import ModelSpec
 from mmspore.io.files import file_digest
 from mmspore.records import Field, germinated_classes
 
-from .config_tree import lift_output_limits, with_classes
+from .config_tree import follow_input_size, lift_output_limits, with_classes
 from .stock_configs import adopt_stock_config, task_of
 
 log = logging.getLogger(__name__)
@@ -80,19 +80,19 @@ def describe_model(cfg: Config, source: Source, classes: Sequence[str], split: s
         return replace(spec, crop_margin=sizes.crop_margin(fields, germinated, spec.crop_margin))
     if spec.mode == "whole":
         return spec
-    diameter = cfg.data.get("diameter") or sizes.body_diameter(fields, germinated)
-    body_size = spec.body_size or DEFAULT_BODY_SIZE
-    log.info("Bodies are %.1f px long; the model sees them at %.1f px.", diameter, body_size)
-    longest = sizes.longest_side(fields) * body_size / diameter
-    return replace(
-        spec, diameter=round(diameter, 1), body_size=body_size, longest_box=round(longest)
+    diameters = sizes.given_or_labelled(cfg.data, fields, germinated)
+    spec = sizes.describe_bodies(spec, fields, diameters, spec.body_size or DEFAULT_BODY_SIZE)
+    log.info(
+        "Bodies are %.1f px long; the model sees them at %.1f px.", spec.diameter, spec.body_size
     )
+    return spec
 
 
 def apply_data(cfg: Config, source: Source, spec: ModelSpec, **splits: str | None) -> None:
     """Point the train, val and test loaders at the splits given for them, and drop the rest."""
     cfg.model = with_classes(cfg.model, len(spec.classes))
     lift_output_limits(cfg.model)
+    follow_input_size(cfg, spec)
     loader, loop, evaluator = cfg.val_dataloader, cfg.val_cfg, cfg.val_evaluator
     for phase in ("train", "val", "test"):
         split = splits.get(phase)
@@ -104,6 +104,8 @@ def apply_data(cfg: Config, source: Source, spec: ModelSpec, **splits: str | Non
             )
             cfg.update(dict.fromkeys((f"{phase}_dataloader", f"{phase}_cfg", *unused)))
             continue
+        if phase == "val" and HELD_OUT in source.splits:
+            split = HELD_OUT
         _require_labels(source, spec, split)
         served = dict(data=dict(cfg.data), split=split, spec=spec.to_dict())
         if phase == "train":

@@ -2,6 +2,7 @@
 
 import time
 from dataclasses import replace
+from itertools import repeat
 from typing import Any
 
 from mmengine.dist import broadcast
@@ -37,7 +38,7 @@ class MeasureLoop(ValLoop):
             broadcast(buffer)
         for index, batch in enumerate(self.dataloader):
             runner.call_hook(f"before_{phase}_iter", batch_idx=index, data_batch=batch)
-            pairs = [self._measure(field) for field in batch["field"]]
+            pairs = list(map(self._measure, batch["field"], batch.get("diameter", repeat(None))))
             self.evaluator.process(pairs, batch)
             runner.call_hook(
                 f"after_{phase}_iter", batch_idx=index, data_batch=batch, outputs=pairs
@@ -49,17 +50,18 @@ class MeasureLoop(ValLoop):
 
     def estimate_seconds(self) -> float:
         """How long `run` will take, from one image. The first pass only warms up."""
+        first = self.dataloader.dataset.get_data_info(0)
         for _ in range(2):
             started = time.monotonic()
-            self._measure(self.dataloader.dataset.fields[0])
+            self._measure(first["field"], first.get("diameter"))
         return (time.monotonic() - started) * len(self.dataloader)
 
-    def _measure(self, field: Field) -> tuple[Field, Objects]:
+    def _measure(self, field: Field, diameter: float | None) -> tuple[Field, Objects]:
         model = self.runner.model.eval()
         runtime = TorchRuntime(model.module if is_model_wrapper(model) else model, self.spec)
         image = read_image(field.path)
         if self.spec.task == "detection":
-            return field, detect(runtime, image, LEAST_SCORE)
+            return field, detect(runtime, image, LEAST_SCORE, diameter)
         truth = keypoint_spores(field, self.spec.germinated)
         points, scores = locate_keypoints(runtime, image, truth.boxes)
         found = replace(truth, keypoints=points, class_scores=scores.mean(axis=1, keepdims=True))

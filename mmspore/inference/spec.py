@@ -22,6 +22,12 @@ class ModelSpec:
     # Tiled: a body's length in px at the network's input, and in the training images.
     body_size: float | None = None
     diameter: float | None = None
+    # Tiled: the median diagonal of a body's box, in input px, by which a user's scale is found.
+    # Where boxes hold the tubes, only those of ungerminated spores tell.
+    body_box: float | None = None
+    boxes_hold_tubes: bool = False
+    # Tiled: a body's usual length in µm, which turns a calibration into a first guess of the scale.
+    body_microns: float | None = None
     # Tiled: the longest box side in training, in input px. Tiles overlap by at least this.
     longest_box: float = 0.0
     # The sides of a detector's input are multiples of this.

@@ -51,16 +51,25 @@ def pad_for_network(view: np.ndarray, spec: ModelSpec) -> tuple[np.ndarray, np.n
     return pad_to(view, *sides)
 
 
+def box_diagonals(boxes: np.ndarray) -> np.ndarray:
+    """(N,) of all a box's measures, the one that changes least as a slender spore turns."""
+    return np.linalg.norm(box_sizes(boxes), axis=-1)
+
+
+def clear_of_edges(boxes: np.ndarray, width: int, height: int) -> np.ndarray:
+    """(N,) mask of the boxes that the image's edge has not cut."""
+    return ((boxes[:, :2] > 1) & (boxes[:, 2:] < [width - 1, height - 1])).all(axis=1)
+
+
 def crop_scales(boxes: np.ndarray, spec: ModelSpec) -> np.ndarray:
     """(N,) crop pixels for each image pixel: the box, with the margin, fits at any rotation."""
-    diagonals = np.linalg.norm(box_sizes(boxes), axis=-1).clip(min=1)
-    return min(spec.input_size) / (spec.crop_margin * diagonals)
+    return min(spec.input_size) / (spec.crop_margin * box_diagonals(boxes).clip(min=1))
 
 
 def margins_needed(boxes: np.ndarray, keypoints: np.ndarray) -> np.ndarray:
     """(N,) the least `crop_margin` at which each spore's crop holds all of its points."""
     reach = np.linalg.norm(keypoints - box_centres(boxes)[:, None], axis=-1).max(axis=1)
-    return 2 * reach / np.linalg.norm(box_sizes(boxes), axis=-1)
+    return 2 * reach / box_diagonals(boxes)
 
 
 def crop_around(

@@ -58,7 +58,7 @@ def test_the_margin_grows_until_crops_hold_the_tubes(field):
 
 def test_body_size_is_never_judged_from_tubes(field):
     with_tubes = Objects([[0, 0, 150, 20], [0, 0, 170, 20], [0, 0, 30, 20]], [0, 0, 1])
-    assert sizes.body_diameter([replace(field, objects=with_tubes)], ["Ag"]) == 30
+    assert sizes.body_diameters([replace(field, objects=with_tubes)], ["Ag"]) == [30]
 
 
 def test_ranks_share_each_epoch_and_can_seek():
