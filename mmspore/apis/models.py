@@ -13,6 +13,7 @@ from mmspore import __version__
 from mmspore.errors import UserError
 from mmspore.inference.measurer import Measurer
 from mmspore.inference.runtime import OnnxRuntime, Runtime
+from mmspore.inference.scale import can_find_scale
 from mmspore.io.files import file_digest
 from mmspore.zoo import find_weights, shipped_names
 
@@ -41,7 +42,7 @@ class ModelChoice:
             self._open(self.keypoints, "keypoints", "--keypoints") if self.keypoints else None
         )
         diameter = self.settings["diameter"]
-        if detector.spec.mode == "tiled" and diameter is None:
+        if detector.spec.mode == "tiled" and diameter is None and not can_find_scale(detector.spec):
             log.info(
                 "Taking spore bodies to be about %.0f px long, as in training. "
                 "If yours are not, give their length with --diameter.",

@@ -14,14 +14,16 @@ import pandas as pd
 
 from mmspore.errors import UserError
 from mmspore.inference.measurer import Measurer
+from mmspore.inference.scale import can_find_scale
 from mmspore.inference.spec import ModelSpec
-from mmspore.io.images import find_images
+from mmspore.io.images import find_images, read_image
 from mmspore.io.results import OVERLAYS, PRIVATE
 from mmspore.io.sheets import read_sheet
-from mmspore.io.store import RecordStore, digest, image_stamp
+from mmspore.io.store import Record, RecordStore, digest, image_stamp
 from mmspore.records import Field, class_key, germinated_classes
 
 from .models import ModelChoice
+from .scales import Scales
 
 Pixels = Callable[[], np.ndarray]
 
@@ -32,18 +34,21 @@ def open_source(
     model: ModelChoice | None,
     from_labels: bool,
     germinated: Sequence[str] = (),
+    fuse: bool = False,
 ) -> "Source":
     """The predictions of `model`, or with `from_labels` the label files among the inputs."""
     if model and from_labels:
         raise UserError("give --model or --from-labels, not both")
-    if model:
-        return ModelSource(inputs, model, out, germinated)
-    if from_labels:
-        return LabelSource(inputs, germinated)
-    raise UserError(
-        "name a model with --model, or count label files with --from-labels. There is no default "
-        "model, because one for another species gives plausible wrong numbers."
+    if not (model or from_labels):
+        raise UserError(
+            "name a model with --model, or count label files with --from-labels. There is no "
+            "default model, because one for another species gives plausible wrong numbers."
+        )
+    source = (
+        ModelSource(inputs, model, out, germinated) if model else LabelSource(inputs, germinated)
     )
+    source.fuse = fuse
+    return source
 
 
 class ImageError(UserError):
@@ -58,6 +63,8 @@ class Source(ABC):
     unlabelled: dict[str, Path]
     # Those of `images` whose labels are already known to be unreadable, with the cause.
     unreadable: dict[str, str]
+    # Whether the pages of a TIFF are focal planes, to be fused into one image.
+    fuse = False
 
     @property
     @abstractmethod
@@ -84,6 +91,9 @@ class Source(ABC):
     def field(self, name: str, pixels: Pixels | None = None) -> Field:
         """An image's field. `pixels` is called only if the image has yet to be measured."""
 
+    def read(self, name: str) -> np.ndarray:
+        return read_image(self.images[name], self.fuse)
+
     def read_sheet(self, path: Path) -> pd.DataFrame:
         """The sample sheet, checked against the images. Unreadable ones may be absent from it."""
         optional = {*self.unlabelled, *self.unreadable}
@@ -92,7 +102,7 @@ class Source(ABC):
 
     def calibrate(self, um_per_px: Mapping[str, float]) -> None:
         """Give the calibration of those images that have one, before any is measured."""
-        self._um_per_px = dict(um_per_px)
+        return  # Only a model's search for the scale has a use for it.
 
     def reads_from(self, folder: Path) -> bool:
         """Whether label files in `folder` are among the inputs."""
@@ -114,8 +124,12 @@ class ModelSource(Source):
         self._model, self._named = model, germinated
         self._store = RecordStore(out / PRIVATE / "records" / digest(model.key))
         self._keys: dict[str, str] = {}
+        self._um_per_px: dict[str, float] = {}
+        # Body length in px, by the name of each image seen so far.
+        self._diameters: dict[str, float] = {}
         self._measurer: Measurer | None = None
         self._loading = threading.Lock()
+        self._scales = Scales(self.images, self._um_per_px, self.read, self._load, self._store)
 
     @cached_property
     def _description(self) -> dict[str, Any]:
@@ -124,7 +138,6 @@ class ModelSource(Source):
             stored = {
                 "detector": measurer.detector.to_dict(),
                 "keypoints": measurer.keypoints and measurer.keypoints.to_dict(),
-                "scale": measurer.scale,
                 "score_threshold": measurer.score_threshold,
             }
             self._store.save_model(stored)
@@ -150,14 +163,26 @@ class ModelSource(Source):
 
     def describe(self) -> dict[str, Any]:
         model = {"key": self._model.key, "settings": self._model.settings, **self._description}
+        model |= dict(diameter=None, scale=None)
+        if self.detector.body_size and self._diameters:
+            diameter = float(np.median(list(self._diameters.values())))
+            model |= dict(
+                diameter=diameter,
+                diameter_range=[min(self._diameters.values()), max(self._diameters.values())],
+                scale=self.detector.body_size / diameter,
+            )
         return {"model": model}
+
+    def calibrate(self, um_per_px: Mapping[str, float]) -> None:
+        self._um_per_px.update(um_per_px)
 
     def key(self, name: str) -> str:
         if name not in self._keys:
             # Only the germinated classes are given points.
             with_points = self.germinated if self.has_points else None
             stamp = image_stamp(self.images[name])
-            self._keys[name] = digest(self._model.key, with_points, name, stamp)
+            extras = [part for part in (self.fuse and "fused", self._expected(name)) if part]
+            self._keys[name] = digest(self._model.key, with_points, name, stamp, *extras)
         return self._keys[name]
 
     def field(self, name: str, pixels: Pixels | None = None) -> Field:
@@ -166,10 +191,18 @@ class ModelSource(Source):
             if pixels is None:
                 raise UserError(f"{path}: its measurements were removed during the run")
             image = pixels()
-            record = image.shape[1], image.shape[0], self._load()(image, self.germinated)
+            objects, diameter = self._load().measure(image, self.germinated, self._expected(name))
+            notes = dict(diameter=diameter) if diameter else {}
+            record = Record(image.shape[1], image.shape[0], objects, notes)
             self._store.save(self.key(name), *record)
-        width, height, objects, *_ = record
-        return Field(name, path, width, height, self.classes, objects, "predicted")
+        width, height, objects, notes = record
+        if "diameter" in notes:
+            self._diameters[name] = notes["diameter"]
+        return Field(name, path, width, height, self.classes, objects, "predicted", notes)
+
+    def _expected(self, name: str) -> float | None:
+        searched = self._model.settings["diameter"] is None and can_find_scale(self.detector)
+        return self._scales.expected(name) if searched else None
 
     def _load(self) -> Measurer:
         with self._loading:
@@ -233,7 +266,9 @@ class LabelSource(Source):
             else values.tobytes()
             for values in field.objects.arrays().values()
         ]
-        return digest(image_stamp(field.path), field.classes, field.origin, *shapes)
+        return digest(
+            image_stamp(field.path), field.classes, field.origin, *shapes, *["fused"] * self.fuse
+        )
 
     def field(self, name: str, pixels: Pixels | None = None) -> Field:
         if name in self.unreadable:

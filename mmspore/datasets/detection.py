@@ -27,6 +27,7 @@ class DetectionDataset(FieldDataset):
 
     def __init__(self, data: dict, **options: Any) -> None:
         super().__init__(data, **options)
+        self.diameter_is_given = bool(data.get("diameter"))
         self.diameters: list[float | None] = [None] * len(self.fields)
         if self.spec.mode == "tiled":
             self.diameters = given_or_labelled(data, self.fields, self.spec.germinated).tolist()

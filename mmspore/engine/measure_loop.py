@@ -2,6 +2,7 @@
 
 import time
 from dataclasses import replace
+from functools import partial
 from itertools import repeat
 from typing import Any
 
@@ -13,6 +14,12 @@ from mmspore.datasets.sizes import keypoint_spores
 from mmspore.evaluation.detection_scores import LEAST_SCORE
 from mmspore.inference.detection import detect
 from mmspore.inference.keypoints import locate_keypoints
+from mmspore.inference.scale import (
+    can_find_scale,
+    detect_at_own_scale,
+    find_diameter,
+    spread_sample,
+)
 from mmspore.io.images import read_image
 from mmspore.records import Field, Objects
 from mmspore.registry import LOOPS
@@ -22,12 +29,17 @@ from .runtimes import TorchRuntime
 
 @LOOPS.register_module()
 class MeasureLoop(ValLoop):
-    """Hands the live model to `inference`, and its records to the metric."""
+    """Hands the live model to `inference`, and its records to the metric.
+
+    Testing finds the images' scale as `germination` does. Validation takes it from the labels,
+    since a half-trained model cannot tell it, and has no threshold yet.
+    """
 
     def __init__(self, runner: Runner, dataloader: Any, evaluator: Any, phase: str = "val") -> None:
         super().__init__(runner, dataloader, evaluator)
         self.phase, self.spec = phase, self.dataloader.dataset.spec
         self.evaluator.dataset_meta = dict(spec=self.spec, phase=phase)
+        self._diameters: dict[tuple[int, int], float] = {}
 
     def run(self) -> dict[str, float]:
         runner, phase = self.runner, self.phase
@@ -61,8 +73,21 @@ class MeasureLoop(ValLoop):
         runtime = TorchRuntime(model.module if is_model_wrapper(model) else model, self.spec)
         image = read_image(field.path)
         if self.spec.task == "detection":
-            return field, detect(runtime, image, LEAST_SCORE, diameter)
+            if self.phase == "val" or self.dataloader.dataset.diameter_is_given:
+                return field, detect(runtime, image, LEAST_SCORE, diameter)
+            if not can_find_scale(self.spec):
+                return field, detect(runtime, image, LEAST_SCORE)
+            expected = self._expected_diameter(runtime, field)
+            return field, detect_at_own_scale(runtime, image, LEAST_SCORE, expected)[0]
         truth = keypoint_spores(field, self.spec.germinated)
         points, scores = locate_keypoints(runtime, image, truth.boxes)
         found = replace(truth, keypoints=points, class_scores=scores.mean(axis=1, keepdims=True))
         return replace(field, objects=truth), found
+
+    def _expected_diameter(self, runtime: TorchRuntime, field: Field) -> float:
+        size = field.width, field.height
+        if size not in self._diameters:
+            alike = [f for f in self.dataloader.dataset.fields if (f.width, f.height) == size]
+            sample = [partial(read_image, alike[i].path) for i in spread_sample(len(alike))]
+            self._diameters[size] = find_diameter(runtime, sample) or self.spec.diameter
+        return self._diameters[size]

@@ -1,0 +1,165 @@
+"""Finding how long spore bodies are in a user's images.
+
+A tiled detector is confident only near the size that it was trained at. Small windows are tried on
+a ladder of sizes, and the best rung is then corrected until the boxes found have the size that the
+model knows. Tubes play no part, as they change with the dose.
+"""
+
+import math
+from collections.abc import Callable, Sequence
+from functools import lru_cache, partial
+from itertools import product
+
+import numpy as np
+
+from mmspore.records import Objects
+
+from .detection import MAX_RESAMPLED_PIXELS, detect
+from .parallel import in_parallel
+from .runtime import Runtime
+from .spec import ModelSpec
+from .views import box_diagonals, clear_of_edges, input_scale
+
+Loader = Callable[[], np.ndarray]
+
+SMALLEST_BODY = 9  # px
+RUNG = 1.7
+# Sides of the windows that are tried, in input px.
+LADDER_WINDOW, SIZING_WINDOW = 384, 512
+SAMPLED_IMAGES = 12
+# Evidence counts a certain spore as 1. Dirt on an empty slide must not reach the least.
+LEAST_EVIDENCE, AMPLE_EVIDENCE = 1.5, 6
+# Bodies this far from the expected size call for a scale of their own.
+OTHER_SCALE = 1.3
+
+
+def can_find_scale(spec: ModelSpec) -> bool:
+    return spec.mode == "tiled" and bool(spec.body_box)
+
+
+def spread_sample(count: int) -> list[int]:
+    """Which of `count` images to judge by. Even the first few lie far apart."""
+    golden = (np.arange(4 * SAMPLED_IMAGES) * 0.618034 + 0.5) % 1
+    return list(dict.fromkeys((golden * count).astype(int).tolist()))[:SAMPLED_IMAGES]
+
+
+def find_diameter(
+    runtime: Runtime, images: Sequence[Loader], guess: float | None = None, windows: int = 6
+) -> float | None:
+    """The body length in px in images of one size, or None if too few spores show.
+
+    A `guess` that the images bear out saves trying the ladder, on up to `windows` windows a rung.
+    """
+    search = _Search(runtime, images)
+    if guess and search.fits(guess):
+        seen = [search.look(guess, SIZING_WINDOW, turn) for turn in range(2)]
+        sizes = np.concatenate([sizes for _, sizes in seen])
+        if sum(evidence for evidence, _ in seen) >= AMPLE_EVIDENCE and not _is_off(sizes):
+            return search.refine(guess * _typical(sizes))
+    rung = search.best_rung(windows)
+    return rung and search.refine(rung)
+
+
+def detect_at_own_scale(
+    runtime: Runtime, image: np.ndarray, min_score: float, expected: float
+) -> tuple[Objects, float]:
+    """`detect` at the `expected` diameter, unless the image was taken with another objective."""
+    spec = runtime.spec
+
+    def attempt(diameter: float) -> tuple[Objects, float, np.ndarray]:
+        found = detect(runtime, image, min(min_score, spec.score_threshold), diameter)
+        return found[found.scores >= min_score], *_judge(spec, found, image, diameter)
+
+    found, evidence, sizes = attempt(expected)
+    if evidence < LEAST_EVIDENCE / 2 or _is_off(sizes):
+        own = find_diameter(runtime, [lambda: image], windows=2)
+        if own and abs(math.log(own / expected)) > math.log(OTHER_SCALE):
+            again, more_evidence, _ = attempt(own)
+            if more_evidence > evidence:
+                return again, own
+    return found, expected
+
+
+class _Search:
+    def __init__(self, runtime: Runtime, images: Sequence[Loader]) -> None:
+        self.runtime, self.spec, self.count = runtime, runtime.spec, len(images)
+        self.image = lru_cache(maxsize=4)(lambda index: images[index]())
+        self.height, self.width = self.image(0).shape[:2]
+
+    def fits(self, diameter: float) -> bool:
+        pixels = self.width * self.height * input_scale(self.spec, 0, 0, diameter) ** 2
+        in_range = SMALLEST_BODY <= diameter <= min(self.width, self.height)
+        return in_range and pixels <= MAX_RESAMPLED_PIXELS
+
+    def best_rung(self, windows: int) -> float | None:
+        # Rungs hang from the image's size, so a resized copy is searched in the same way.
+        ladder = min(self.width, self.height) / 2.5 / RUNG ** np.arange(16)
+        rungs = [rung for rung in ladder.tolist() if self.fits(rung)]
+        evidence = np.zeros(len(rungs))
+        for turn in range(windows if rungs else 0):
+            self.image(turn % self.count)  # decoded here, once for all the threads
+            look = partial(self.look, side=LADDER_WINDOW, turn=turn)
+            evidence += [seen for seen, _ in in_parallel(look, rungs, pixels=1)]
+            if evidence.max() >= AMPLE_EVIDENCE:
+                break
+        return rungs[evidence.argmax()] if evidence.max(initial=0) >= LEAST_EVIDENCE else None
+
+    def refine(self, diameter: float) -> float:
+        """Boxes are true to size only near the right scale, so a large correction is repeated."""
+        for _ in range(4):
+            sizes = np.empty(0)
+            for turns in np.split(np.arange(SAMPLED_IMAGES), SAMPLED_IMAGES // 2):
+                seen = in_parallel(partial(self.look, diameter, SIZING_WINDOW), turns.tolist())
+                sizes = np.concatenate([sizes, *(more for _, more in seen)])
+                enough = 12 if _is_off(sizes, 1.15) else 120 if turns[-1] < 5 else 30
+                if len(sizes) >= enough:
+                    break
+            if len(sizes) < 3 or not self.fits(diameter * _typical(sizes)):
+                break
+            diameter *= _typical(sizes)
+            if not _is_off(sizes, 1.15):
+                break
+        return round(diameter, 1)
+
+    def look(self, diameter: float, side: int, turn: int) -> tuple[float, np.ndarray]:
+        """`_judge` one window. Turns go through the images' middles, then further out."""
+        reach = round(side / input_scale(self.spec, 0, 0, diameter))
+        tops, lefts = (
+            np.linspace(0, max(extent - reach, 0), max(1, round(extent / reach)) + 2)[1:-1]
+            if extent < 1.5 * reach
+            else np.linspace(0, extent - reach, round(extent / reach))
+            for extent in (self.height, self.width)
+        )
+        middle = np.array([tops.mean(), lefts.mean()])
+        corners = sorted(product(tops, lefts), key=lambda corner: np.hypot(*(corner - middle)))
+        place, index = divmod(turn, self.count)
+        if place >= len(corners):
+            return 0, np.empty(0)
+        top, left = map(round, corners[place])
+        window = self.image(index)[top : top + reach, left : left + reach]
+        found = detect(self.runtime, window, self.spec.score_threshold, diameter)
+        return _judge(self.spec, found, window, diameter)
+
+
+def _judge(
+    spec: ModelSpec, found: Objects, image: np.ndarray, diameter: float
+) -> tuple[float, np.ndarray]:
+    """The evidence for `diameter`, and the sizes of the whole bodies over those that it implies."""
+    assert found.class_scores is not None and spec.body_box
+    found_at_all = found.class_scores.sum(axis=1).clip(max=1)
+    telling = found.scores >= spec.score_threshold
+    evidence = float(np.sum(found_at_all[telling] ** 4))
+    telling &= clear_of_edges(found.boxes, *image.shape[1::-1])
+    if spec.boxes_hold_tubes:
+        telling &= ~np.isin(spec.classes, spec.germinated or [])[found.labels]
+    sizes = box_diagonals(found.boxes[telling]) * input_scale(spec, 0, 0, diameter)
+    return evidence, sizes / spec.body_box
+
+
+def _typical(sizes: np.ndarray) -> float:
+    """The median, less any second kind of spore that is far smaller, such as microconidia."""
+    return float(np.median(sizes[sizes > np.quantile(sizes, 0.85) / 2]))
+
+
+def _is_off(sizes: np.ndarray, factor: float = OTHER_SCALE) -> bool:
+    return len(sizes) >= 3 and abs(math.log(_typical(sizes))) > math.log(factor)
