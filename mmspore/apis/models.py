@@ -12,10 +12,12 @@ from typing import Any
 from mmspore import __version__
 from mmspore.errors import UserError
 from mmspore.inference.measurer import Measurer
-from mmspore.inference.runtime import OnnxRuntime, Runtime
+from mmspore.inference.runtime import Runtime
 from mmspore.inference.scale import can_find_scale
 from mmspore.io.files import file_digest
 from mmspore.zoo import find_weights, shipped_names
+
+from .networks import open_network
 
 log = logging.getLogger(__name__)
 
@@ -53,13 +55,7 @@ class ModelChoice:
         return Measurer(detector, keypoints, self.settings["score"], diameter)
 
     def _open(self, path: Path, task: str, option: str) -> Runtime:
-        runtime: Runtime
-        if path.suffix.lower() == ".onnx":
-            runtime = OnnxRuntime(path)
-        else:
-            from mmspore.engine.restoring import open_runtime
-
-            runtime = open_runtime(path, self.imports)
+        runtime = open_network(path, self.imports)
         if runtime.spec.task != task:
             raise UserError(f"{path} is a {runtime.spec.task} model; {option} takes a {task} model")
         return runtime

@@ -19,7 +19,17 @@ def add_diameter_option(parser: ArgumentParser) -> None:
         "--diameter",
         type=float,
         metavar="PX",
-        help="a typical spore body's length in your images, in pixels, without its tubes",
+        help="a typical spore body's length in your images, in pixels, without its tubes "
+        "(default: found from the images)",
+    )
+
+
+def add_launcher_option(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--launcher",
+        choices=["none", "pytorch", "slurm", "mpi"],
+        default="none",
+        help="share the images among the ranks of torchrun, srun or mpirun",
     )
 
 
@@ -31,7 +41,8 @@ def add_model_options(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--model",
         metavar="M",
-        help="a checkpoint, an exported model, or a shipped one: fusarium, botrytis, pollen, rice",
+        help="a checkpoint, an exported model, or a shipped one: fusarium, botrytis, pollen, "
+        "magnaporthe, rice",
     )
     parser.add_argument(
         "--keypoints",
