@@ -7,6 +7,7 @@ from mmengine.model import BaseDataPreprocessor
 from torch import Tensor, nn
 
 from mmspore.models.targets import BoxTargets
+from mmspore.models.tensors import full_precision
 from mmspore.registry import MODELS
 
 
@@ -31,9 +32,11 @@ class BatchPreprocessor(BaseDataPreprocessor):
     def forward(self, data: dict[str, Tensor], training: bool = False) -> dict:
         """`data` has `images` (B, H, W, 3) uint8 RGB, and the tensors of `BoxTargets`."""
         data = self.cast_data(data)
-        images = data["images"].permute(0, 3, 1, 2).float().div_(255)
+        # Arithmetic is several times quicker on whole planes than on triples of a pixel.
+        images = data["images"].permute(0, 3, 1, 2).contiguous().float().div_(255)
         targets = BoxTargets(data["boxes"], data["labels"], data["valid"])
-        for augment in self.batch_augments if training else ():
-            images, targets = augment(images, targets)
+        with full_precision(images):
+            for augment in self.batch_augments if training else ():
+                images, targets = augment(images, targets)
         inputs = torch.addcmul(-self.mean / self.std, images, 255 / self.std)
         return dict(inputs=inputs.contiguous(memory_format=torch.channels_last), targets=targets)

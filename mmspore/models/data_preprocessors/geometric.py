@@ -9,6 +9,7 @@ from torch import Tensor, nn
 
 from mmspore.inference.views import PAD_GREY
 from mmspore.models.targets import BoxTargets
+from mmspore.models.tensors import constant
 from mmspore.registry import MODELS
 
 
@@ -66,7 +67,8 @@ class BatchAffine(nn.Module):
 
     def forward(self, images: Tensor, targets: BoxTargets) -> tuple[Tensor, BoxTargets]:
         height, width = images.shape[2:]
-        size = images.new_tensor([width, height])
+        size, grey = constant(images, [width, height]), PAD_GREY / 255
+        images = images - grey  # sampling pads with zeros
         centre = (size / 2).expand(len(images), 2)
         hub = MessageHub.get_current_instance()
         if hub.get_info("iter", 0) < self.mosaic_until * hub.get_info("max_iters", 1):
@@ -80,12 +82,13 @@ class BatchAffine(nn.Module):
         linear = scale * torch.stack([cos, sin, -sin, cos], 1).view(-1, 2, 2)
         landing = size * uniform(images, 0.5 - self.shift, 0.5 + self.shift, 2)
 
+        # The inverse map, into the -1 to 1 that spans the source, is a sum over columns and rows.
+        half = constant(images, [images.shape[3] / 2, images.shape[2] / 2])
+        inverse = linear.mT / scale**2 / half
+        origin = centre[:, None] / half - 1 - landing[:, None] @ inverse
         columns, rows = (torch.arange(n, device=images.device) + 0.5 for n in (width, height))
-        pixels = torch.stack(torch.meshgrid(columns, rows, indexing="xy"), -1).view(1, -1, 2)
-        source = (pixels - landing[:, None]) @ (linear.mT / scale**2) + centre[:, None]
-        grid = 2 * source / images.new_tensor([images.shape[3], images.shape[2]]) - 1
-        grey = PAD_GREY / 255
-        images = F.grid_sample(images - grey, grid.view(-1, height, width, 2), align_corners=False)
+        across, down = columns[:, None] * inverse[:, :1] + origin, rows[:, None] * inverse[:, 1:]
+        images = F.grid_sample(images, across[:, None] + down[:, :, None], align_corners=False)
 
         middles = (targets.boxes[..., :2] + targets.boxes[..., 2:]) / 2
         middles = (middles - centre[:, None]) @ linear + landing[:, None]
@@ -100,11 +103,11 @@ class BatchAffine(nn.Module):
 
 def _mosaic(images: Tensor, targets: BoxTargets, size: Tensor) -> tuple[Tensor, BoxTargets]:
     """Each image at the top left of a 2 × 2 canvas."""
-    picks = [torch.arange(len(images))] + [torch.randperm(len(images)) for _ in range(3)]
-    tiles = [images[pick] for pick in picks]
-    canvas = torch.cat([torch.cat(tiles[:2], 3), torch.cat(tiles[2:], 3)], 2)
-    corners = (size * size.new_tensor([[0, 0], [1, 0], [0, 1], [1, 1]])).repeat(1, 2)
-    boxes, labels, valid = (torch.cat([part[pick] for pick in picks], 1) for part in targets)
-    return canvas, BoxTargets(
-        boxes + corners.repeat_interleave(targets.boxes.shape[1], 0), labels, valid
-    )
+    count, channels, height, width = images.shape
+    picks = uniform(images, 0, 1, 4).argsort(0)  # four shuffles of the batch
+    picks[:, 0] = torch.arange(count, device=images.device)
+    tiles = images[picks.view(count, 2, 2)].permute(0, 3, 1, 4, 2, 5)
+    corners = (size * constant(size, [[0, 0], [1, 0], [0, 1], [1, 1]])).repeat(1, 2)
+    boxes, labels, valid = (part[picks] for part in targets)
+    tiled = (part.flatten(1, 2) for part in (boxes + corners[:, None], labels, valid))
+    return tiles.reshape(count, channels, 2 * height, 2 * width), BoxTargets(*tiled)

@@ -6,6 +6,7 @@ from mmengine.model import BaseModel
 from torch import Tensor, nn
 
 from mmspore.models.targets import BoxTargets
+from mmspore.models.tensors import full_precision
 from mmspore.registry import MODELS
 
 
@@ -34,7 +35,12 @@ class DenseDetector(BaseModel):
     def forward(
         self, inputs: Tensor, targets: BoxTargets | None = None, mode: str = "tensor"
     ) -> Any:
-        outputs = self.bbox_head(self.neck(self.backbone(inputs)))
+        outputs = self.run_network(inputs)
         if mode == "loss":
-            return self.bbox_head.loss(outputs, targets)
+            with full_precision(inputs):
+                return self.bbox_head.loss(outputs, targets)
         return self.bbox_head.decode(outputs) if mode == "predict" else outputs
+
+    def run_network(self, inputs: Tensor) -> Any:
+        """The part whose shapes are fixed, which training speeds up on a GPU."""
+        return self.bbox_head(self.neck(self.backbone(inputs)))

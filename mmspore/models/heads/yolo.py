@@ -98,7 +98,7 @@ class YOLOHead(nn.Module):
         # Room for every positive, found without asking the device how many there are.
         room = min(soft.numel(), self.assigner.topk * targets.valid.numel())
         weight, cells = soft.flatten().topk(room, sorted=False)
-        distances = distances.flatten(0, 1)[cells]
+        distances = distances.flatten(0, 1).index_select(0, cells)
         centres, strides = pyramid.centres[cells % per_image], pyramid.strides[cells % per_image]
         truth = targets.boxes.flatten(0, 1)[owner.flatten()[cells]]
         reach = torch.cat([centres - truth[:, :2], truth[:, 2:] - centres], 1) / strides

@@ -1,10 +1,10 @@
 """Anchors matched to objects by IoU, for a whole batch at once."""
 
 import torch
-from mmdet.structures.bbox import bbox_overlaps
 from torch import Tensor
 
 from mmspore.models.targets import BoxTargets
+from mmspore.models.tensors import aligned_iou
 
 from .pyramid import Pyramid, group_winners
 
@@ -24,7 +24,7 @@ def match_anchors(
     centres, halves = pyramid.centres[cells % per_image, None], sizes[cells % per_image] / 2
     truth = targets.boxes.flatten(0, 1)[objects, None]
     anchors = torch.cat([centres - halves, centres + halves], -1)
-    iou = bbox_overlaps(anchors, truth.expand_as(anchors), is_aligned=True) * real[:, None]
+    iou = aligned_iou(anchors, truth) * real[:, None]
 
     # A small box fits whole in many anchors, which tie. The most central is then the best.
     off_centre = ((centres - (truth[..., :2] + truth[..., 2:]) / 2).abs() / halves).sum(-1)

@@ -76,7 +76,9 @@ class Pyramid:
         within, across = place - (ends - sizes)[block], columns[block].clamp(min=1)
         cells = corner[block] + within // across * row_length[block] + within % across
         objects, real = block // len(self.levels), place < total
-        return Pairs(objects, objects // count * per_image + cells * real, real)
+        # Padding is spread over the cells, since a GPU scatters to one address in turn.
+        cells = torch.where(real, objects // count * per_image + cells, place % (batch * per_image))
+        return Pairs(objects, cells, real)
 
 
 def _span(low: Tensor, high: Tensor, cells: int, nearest: bool) -> tuple[Tensor, Tensor]:
@@ -94,7 +96,8 @@ def group_maxima(values: Tensor, groups: Tensor, count: int) -> Tensor:
 
 
 def group_winners(values: Tensor, groups: Tensor, count: int) -> tuple[Tensor, Tensor]:
-    """`group_maxima`, and the index of one value that reaches each (0 in an empty group)."""
+    """`group_maxima`, and the index of one value that reaches each (0 where none is above 0)."""
     maxima = group_maxima(values, groups, count)
     indices = torch.arange(len(values), device=values.device)
-    return maxima, group_maxima(indices * (values == maxima[groups]), groups, count)
+    wins = (values == maxima[groups]) & (values > 0)
+    return maxima, group_maxima(indices * wins, groups, count)

@@ -1,0 +1,33 @@
+"""Small operations whose usual forms stall a GPU, or lose precision on it."""
+
+from contextlib import AbstractContextManager, nullcontext
+
+import torch
+from torch import Tensor
+
+_EPS = 1e-6
+
+
+def full_precision(like: Tensor) -> AbstractContextManager:
+    """Suspends autocast: half precision cannot hold a coordinate to a fraction of a pixel."""
+    return torch.autocast("cuda", enabled=False) if like.is_cuda else nullcontext()
+
+
+def constant(like: Tensor, values: list) -> Tensor:
+    """`like.new_tensor(values)`, whose blocking copy would wait for every queued kernel."""
+    return torch.tensor(values, dtype=like.dtype).to(like.device, non_blocking=True)
+
+
+def aligned_iou(first: Tensor, second: Tensor, generalised: bool = False) -> Tensor:
+    """IoU or GIoU of (..., 4) boxes that broadcast. MMDetection's and torchvision's both wait."""
+    (low, high), (other_low, other_high) = first.split(2, -1), second.split(2, -1)
+    shared = _area((torch.minimum(high, other_high) - torch.maximum(low, other_low)).clamp(min=0))
+    union = (_area(high - low) + _area(other_high - other_low) - shared).clamp(min=_EPS)
+    if not generalised:
+        return shared / union
+    hull = _area(torch.maximum(high, other_high) - torch.minimum(low, other_low)).clamp(min=_EPS)
+    return shared / union - (hull - union) / hull
+
+
+def _area(sizes: Tensor) -> Tensor:
+    return sizes[..., 0] * sizes[..., 1]  # the gradient of `prod` counts zeros on the host
