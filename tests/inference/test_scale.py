@@ -128,4 +128,4 @@ def test_a_folder_with_two_objectives(tmp_path, monkeypatch):
     add("e.png", 21)
     network.calls = 0
     measure()
-    assert network.calls == 1
+    assert network.calls == 2  # the two tiles of the new image, and no search
