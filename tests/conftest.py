@@ -1,11 +1,22 @@
+import multiprocessing
 import os
+import shutil
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
 
+# For the tests that import ONNX Runtime themselves.
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=30, database=None)
 settings.load_profile("seeded")
+# As on Windows and macOS, so that nothing passes only because a worker was forked.
+multiprocessing.set_start_method("spawn", force=True)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def away_from_the_users_cache(tmp_path_factory):
+    os.environ["MMSPORE_CACHE"] = str(tmp_path_factory.mktemp("cache"))
 
 
 @pytest.fixture(scope="session")
@@ -15,3 +26,11 @@ def real_data():
     if not folder:
         pytest.skip("MMSPORE_DATA does not name the folder of public data sets")
     return Path(folder).resolve()
+
+
+@pytest.fixture
+def stored(tmp_path, monkeypatch):
+    """The working folder: a copy of simulated fields, small models and results in format 1."""
+    shutil.copytree(Path(__file__).with_name("stored") / "format_1", tmp_path, dirs_exist_ok=True)
+    monkeypatch.chdir(tmp_path)
+    return tmp_path

@@ -12,7 +12,8 @@ from tqdm import tqdm
 
 from mmspore.errors import UserError
 from mmspore.io.convert import IMAGE_FOLDERS, write_labels
-from mmspore.io.folders import absolute
+from mmspore.io.files import PARTIAL, writing
+from mmspore.io.folders import absolute, is_passed_over
 from mmspore.io.images import read_image
 from mmspore.io.labels import LabelledSet, read_labels, scan_labels
 from mmspore.io.saved_split import SAVED_SPLIT_NAME
@@ -99,20 +100,18 @@ def _write_copy(
     out = absolute(out)
     if to not in IMAGE_FOLDERS:
         raise UserError(f"{to}: not one of the formats {', '.join(IMAGE_FOLDERS)}")
-    if out.exists() and (out.is_file() or any(out.iterdir())):
+    if out.exists() and (out.is_file() or not all(map(is_passed_over, out.iterdir()))):
         raise UserError(f"{out}: is not an empty folder. Choose a new one.")
     if out.is_relative_to(absolute(path)):
         raise UserError(f"{out}: lies inside {path}, where every image would then be read twice")
     _warn_of_losses(labelled, to)
-    try:
+    with writing(out):
         out.mkdir(parents=True, exist_ok=True)
         # Written under a hidden name first, so that half a set never passes for a whole one.
-        with tempfile.TemporaryDirectory(dir=out, prefix=".partial-") as partial:
+        with tempfile.TemporaryDirectory(dir=out, prefix=PARTIAL) as partial:
             write_labels(splits, to, Path(partial))
             for entry in list(Path(partial).iterdir()):
                 entry.rename(out / entry.name)
-    except OSError as error:
-        raise UserError(f"{error.filename or out}: {error.strerror}") from error
     copy = scan_labels(out)
     logger.info(f"Wrote {len(copy.fields)} images with {to} labels to {out}")
     return copy

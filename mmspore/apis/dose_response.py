@@ -3,13 +3,14 @@
 import logging
 import re
 from collections.abc import Sequence
+from contextlib import ExitStack
 from pathlib import Path
 
 from mmspore.assay.curves import find_curve
 from mmspore.assay.dose_response import DoseResponse, fit_dose_response
 from mmspore.errors import UserError
 from mmspore.io.counts import read_counts
-from mmspore.io.files import write_bytes
+from mmspore.io.files import atomic_path, write_bytes
 from mmspore.io.tables import find_columns, write_table
 
 log = logging.getLogger(__name__)
@@ -70,10 +71,12 @@ def _write_tables(result: DoseResponse, out: Path, source: Path) -> None:
     tables = {out / f"{name}.csv": getattr(result, name) for name in ("curves", "ratios", "t50")}
     if any(path.exists() and path.samefile(source) for path in tables):
         raise UserError(f"{source}: the results would replace it. Choose another --out.")
-    for path, frame in tables.items():
-        # An earlier run's table must not pass for this run's.
-        if len(frame) or path.stem == "curves" or path.exists():
-            write_table(frame, path)
+    # All are written before any is replaced, so a full disk leaves the earlier ones together.
+    with ExitStack() as together:
+        for path, frame in tables.items():
+            # An earlier run's table must not pass for this run's.
+            if len(frame) or path.stem == "curves" or path.exists():
+                write_table(frame, together.enter_context(atomic_path(path)))
 
 
 def _write_plots(result: DoseResponse, folder: Path, limit: int) -> None:

@@ -1,7 +1,14 @@
 import argparse
 from pathlib import Path
 
-_MOST_LINES = 40
+_MOST_LINES = 30
+
+
+def print_some(lines: list[str]) -> None:
+    for line in lines[:_MOST_LINES]:
+        print(line)
+    if len(lines) > _MOST_LINES:
+        print(f"and {len(lines) - _MOST_LINES} more")
 
 
 def add_grouping_options(parser: argparse.ArgumentParser) -> None:
@@ -48,8 +55,6 @@ def run(args: argparse.Namespace) -> int:
         + (f" [{', '.join(fitted.flags)}]" if fitted.flags else "")
         for fitted in (*result.fits, *result.time_courses)
     ]
-    print(*lines[:_MOST_LINES], sep="\n")
-    if len(lines) > _MOST_LINES:
-        print(f"and {len(lines) - _MOST_LINES} more")
+    print_some(lines)
     print(f"Results: {args.out}")
     return 0

@@ -1,6 +1,7 @@
 """The `mmspore` command, which the scripts in tools/ also call."""
 
 import argparse
+import io
 import logging
 import sys
 from collections.abc import Sequence
@@ -19,7 +20,7 @@ COMMANDS = {
     "simulate": "Make labelled synthetic images",
     "export": "Export a checkpoint to ONNX, or import an Ultralytics checkpoint",
     "reproduce": "Train and score the rows of a paper's table",
-    "benchmark": "Time each stage of measuring, and count parameters and FLOPs",
+    "benchmark": "Time measuring and training beside Ultralytics",
     "browse_dataset": "Draw training samples as the network sees them",
     "print_config": "Print a config with everything that it inherits",
     "analyze_logs": "Plot the losses and scores of training runs",
@@ -30,6 +31,9 @@ COMMANDS = {
 def main(argv: Sequence[str] | None = None) -> int:
     """Run a command. Status 2 is a user's mistake; 1 means that some of the work failed."""
     argv = sys.argv[1:] if argv is None else argv
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # Redirected on Windows, output is in a code page that lacks most of Unicode.
+        sys.stdout.reconfigure(errors="backslashreplace")
     parser = argparse.ArgumentParser(prog="mmspore", description="Measure spores and stems.")
     parser.add_argument("--version", action="version", version=__version__)
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
@@ -49,6 +53,12 @@ def main(argv: Sequence[str] | None = None) -> int:
         return args.run(args)
     except UserError as error:
         print(f"error: {error}", file=sys.stderr)
+        return 2
+    except OSError as error:  # such as a full disk, met by a library that writes for itself
+        if error.errno is None:
+            raise
+        place = f"{error.filename}: " if error.filename else ""
+        print(f"error: {place}{error.strerror}", file=sys.stderr)
         return 2
     except KeyboardInterrupt:
         print("interrupted", file=sys.stderr)

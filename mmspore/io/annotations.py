@@ -2,6 +2,7 @@
 
 import json
 import math
+import unicodedata
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -13,7 +14,11 @@ import numpy as np
 from mmspore.errors import UserError
 from mmspore.records import KEYPOINT_NAMES, Origin, class_key
 
-MAX_LABEL_BYTES = 1_000_000_000
+from .files import read_text
+
+# One JSON file may hold a whole set, or an image. The other formats hold an image's labels.
+MAX_JSON_BYTES, MAX_LABEL_BYTES = 1_000_000_000, 50_000_000
+TOO_DEEP = "nested too deeply to be a label file"
 _POINT_INDEX = {class_key(name): index for index, name in enumerate(KEYPOINT_NAMES)}
 
 
@@ -76,13 +81,15 @@ class Reading:
         except KeyError as error:
             self.skipped[path] = f"{path}: {error} is missing"
         except RecursionError:
-            self.skipped[path] = f"{path}: nested too deeply to be a label file"
+            self.skipped[path] = f"{path}: {TOO_DEEP}"
         except (ValueError, TypeError, AttributeError, IndexError, OverflowError, OSError) as error:
             self.skipped[path] = f"{path}: cannot read it as labels ({error})"
 
 
 def class_name(value: Any) -> str:
-    return "" if value is None else str(value).strip()
+    """One form for names that look alike: macOS stores `é` as two characters."""
+    text = "" if value is None else str(value).replace("\0", "")
+    return unicodedata.normalize("NFC", " ".join(text.split()))
 
 
 def point_index(name: str) -> int | None:
@@ -100,27 +107,15 @@ def no_points() -> np.ndarray:
     return np.full((len(KEYPOINT_NAMES), 2), np.nan)
 
 
-def read_label_bytes(path: Path, limit: int = MAX_LABEL_BYTES) -> bytes:
-    try:
-        if path.stat().st_size > limit:
-            raise UserError(f"{path}: the file is past the limit of {limit // 10**6} MB")
-        return path.read_bytes()
-    except OSError as error:
-        raise UserError(f"{path}: cannot read it ({error.strerror})") from error
-
-
 def read_label_json(path: Path) -> Any:
     try:
-        return json.loads(read_label_bytes(path))
-    except UnicodeDecodeError as error:
-        raise UserError(f"{path}: not UTF-8 text; save it as UTF-8") from error
-    except (ValueError, RecursionError) as error:
+        return json.loads(read_text(path, MAX_JSON_BYTES))
+    except ValueError as error:
         raise UserError(f"{path}: not valid JSON ({error})") from error
+    except RecursionError as error:
+        raise UserError(f"{path}: {TOO_DEEP}") from error
 
 
 def read_label_lines(path: Path) -> list[str]:
     """Every line, stripped, so that positions give line numbers."""
-    try:
-        return [line.strip() for line in read_label_bytes(path).decode("utf-8-sig").splitlines()]
-    except UnicodeDecodeError as error:
-        raise UserError(f"{path}: not UTF-8 text; save it as UTF-8") from error
+    return [line.strip() for line in read_text(path, MAX_LABEL_BYTES).splitlines()]

@@ -110,10 +110,11 @@ def _unit_key(unit: str) -> str:
 
 
 def _one_spelling(table: Table, names: pd.Series) -> pd.Series:
-    """Names that differ only in case take the first spelling, so that a group stays whole."""
+    """Names that differ only in case, spacing or a last full stop take the first spelling."""
     if names.name == "replicate":
         names = names.str.replace(r"^(\d+)[.,]0$", r"\1", regex=True)
-    first = names.groupby(names.map(folded)).transform("first")
+    keys = names.map(lambda name: " ".join(folded(name).rstrip(".").split()))
+    first = names.groupby(keys).transform("first")
     for name, spelling in dict(zip(names, first, strict=True)).items():
         if name != spelling:
             log.warning("%s: %s '%s' is read as '%s'.", table.path, names.name, name, spelling)

@@ -59,7 +59,7 @@ def read_labelme(
             image,
             _read_shapes(content["shapes"] or [], faults),
             size=recorded_size(*size),
-            classes=tuple(map(str, ours.get("classes", ()))),
+            classes=tuple(map(class_name, ours.get("classes", ()))),
             name=ours.get("name"),
             origin=_origin(content),
         )

@@ -101,7 +101,7 @@ def scan_labels(
         fields[each] = Field(name, each.image, *size, classes, objects, each.origin)
 
     splits = _declared_splits(fields, layout, faults)
-    is_whole_set = label_format == "coco" or layout.path.is_dir() or layout.path.suffix in YAML
+    is_whole_set = label_format == "coco" or layout.path.is_dir() or _is_yaml(layout)
     folders = {image.parent for image in sizes}
     unlabelled = [
         image
@@ -120,10 +120,14 @@ def scan_labels(
     )
 
 
+def _is_yaml(layout: Layout) -> bool:
+    return layout.path.suffix.lower() in YAML
+
+
 def _read_best_format(layout: Layout, need_images: bool) -> tuple[str, Reading]:
     """Of several formats in one folder, the richest, unless it covers few of the images."""
     readings = {"labelme": Reading(), "coco": Reading()}
-    if layout.path.suffix not in YAML:
+    if not _is_yaml(layout):
         for source in layout.with_suffix(".json"):
             content = None
             with readings["labelme"].skipping_if_bad(source):

@@ -31,6 +31,12 @@ def recorded_path(text: str) -> Path:
     return Path(text.strip().replace("\\", "/"))
 
 
+def files_named(folder: Path, names: Sequence[str]) -> list[Path]:
+    """Those of the lower-case `names` that `folder` holds, in any case, as Windows would find."""
+    present = {path.name.lower(): path for path in folder.glob("*.*")}
+    return [present[name] for name in names if name in present and present[name].is_file()]
+
+
 def place_of(folders: Sequence[str]) -> tuple[str, ...]:
     """Folder names without those like `images` and `labels`: a pair of files shares one place."""
     return tuple(name for name in folders if name.casefold() not in _IMAGE_FOLDERS | _LABEL_FOLDERS)

@@ -4,19 +4,19 @@ import json
 import logging
 import shutil
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from mmspore.errors import UserError
-
-from .files import file_digest, write_bytes
+from .files import PARTIAL, file_digest, write_bytes, writing
 
 log = logging.getLogger(__name__)
 
 FORMAT_VERSION = 1
 PRIVATE, LABELS, OVERLAYS, RUN_FILE = ".mmspore", "labels", "overlays", "run.json"
+_HOUR = 3600
 
 
 def read_run(folder: Path) -> dict[str, Any]:
@@ -54,9 +54,11 @@ class ResultFolder:
         """Make the folder, marked as ours so that its pictures are never read as input."""
         self._save_ledger()
         for folder in (PRIVATE, LABELS, OVERLAYS):
-            for leftover in (self.path / folder).rglob(".partial-*"):  # from a killed run
+            for leftover in (self.path / folder).rglob(f"{PARTIAL}*"):  # from a killed run
                 with suppress(OSError):
-                    leftover.unlink()
+                    # Other ranks may be saving records at this moment.
+                    if folder != PRIVATE or time.time() - leftover.stat().st_mtime > _HOUR:
+                        leftover.unlink()
 
     def keep(self, name: str, key: str) -> bool:
         """Keep an earlier file if it was made from `key`, and say whether there is one."""
@@ -77,7 +79,7 @@ class ResultFolder:
     def record(self, name: str, key: str = "") -> None:
         """Note a file that has just been written."""
         entry = key, _hash(self.path / name)
-        with self._lock, _reporting(self._ledger_path), self._ledger_path.open("ab") as file:
+        with self._lock, writing(self._ledger_path), self._ledger_path.open("ab") as file:
             file.write(_line(name, entry))
             self._ledger[name] = entry
             self._kept.add(name)
@@ -103,10 +105,10 @@ class ResultFolder:
         with ExitStack() as undo:
             for name in [*reversed(names), *stale]:
                 if name not in edited and (self.path / name).is_file():
-                    with _reporting(self.path / name):
+                    with writing(self.path / name):
                         _move(self.path / name, old / name, undo)
             for name in names:
-                with _reporting(self.path / name):
+                with writing(self.path / name):
                     _move(new / name, self.path / name, undo)
             undo.pop_all()
         for name in names:
@@ -129,7 +131,7 @@ def _line(name: str, entry: tuple[str, str]) -> bytes:
 
 
 def _hash(path: Path) -> str:
-    with _reporting(path):
+    with writing(path):
         return file_digest(path)
 
 
@@ -137,14 +139,3 @@ def _move(source: Path, target: Path, undo: ExitStack) -> None:
     target.parent.mkdir(parents=True, exist_ok=True)
     source.replace(target)
     undo.callback(target.replace, source)
-
-
-@contextmanager
-def _reporting(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        raise UserError(
-            f"{path}: cannot write it ({error.strerror or error}). If another program has it open,"
-            " close it and run again; the measurements are saved."
-        ) from error

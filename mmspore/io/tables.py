@@ -2,12 +2,12 @@
 
 import csv
 import io
-import locale
 import logging
 import re
 import unicodedata
 import warnings
 import zipfile
+from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,13 +17,15 @@ import pandas as pd
 
 from mmspore.errors import UserError
 
-from .files import atomic_path
+from .files import atomic_path, check_size, read_bytes, read_text
 
 log = logging.getLogger(__name__)
 
 MAX_BYTES = 50_000_000  # of a CSV file, or of a workbook once unpacked
+MAX_ROWS, MAX_COLUMNS, MAX_CELLS = 2**20, 2**14, 10_000_000  # the first two are Excel's own
 HEADER_WITHIN_ROWS = 100
 
+_NO_WORKBOOK = "not a readable xlsx workbook. Save it as xlsx or CSV."
 _FORMULA = re.compile(r"'*(?![-+][\d.]+$)[=+\-@\t\r]")
 _NAME_AND_UNIT = re.compile(r"(.+?)\s*[(\[](.*)[)\]]")
 _SPELLED_OUT = str.maketrans({"μ": "u", "/": "_per_", " ": "_", "-": "_"})
@@ -79,7 +81,10 @@ def write_table(frame: pd.DataFrame | Iterable[pd.DataFrame], path: Path) -> Non
     """
     parts = [frame] if isinstance(frame, pd.DataFrame) else frame
     # Without the byte-order mark, Excel reads the file in the system's code page.
-    with atomic_path(path) as partial, partial.open("w", encoding="utf-8-sig", newline="") as file:
+    with (
+        atomic_path(path) as partial,
+        partial.open("w", encoding="utf-8-sig", errors="backslashreplace", newline="") as file,
+    ):
         for number, part in enumerate(parts):
             part = part.rename(columns=_as_text)
             for column in part.select_dtypes(exclude=["number", "bool"]):
@@ -121,7 +126,7 @@ def read_table(path: Path, required: Sequence[str], known: Mapping[str, Collecti
     places = dict.fromkeys(place for score, place, *_ in found if score == best)
     if len(places) > 1:
         raise UserError(f"{path}: worksheets {first_few(places)} each hold a table. Keep one.")
-    if twice := {name for name in names if name and names.count(name) > 1}:
+    if twice := {name for name, uses in Counter(names).items() if name and uses > 1}:
         raise UserError(f"{path}: two columns are headed '{min(twice)}'.")
 
     body = {n: row for n, row in enumerate(rows[number + 1 :], number + 2) if "".join(row).strip()}
@@ -180,36 +185,19 @@ def _column_names(
 
 def _grids(path: Path) -> Iterator[tuple[str, str, Rows]]:
     """Each way to see the file as rows, with its worksheet's name and its separator."""
-    try:
-        if zipfile.is_zipfile(path):
-            yield from _worksheets(path)
-        elif path.suffix.lower() in (".xlsx", ".xls") and path.stat().st_size:
-            raise UserError(f"{path}: not a readable xlsx workbook. Save it as xlsx or CSV.")
-        else:
-            text = _decoded(path)
-            for separator in ",;\t":
-                lines = io.StringIO(text, newline="")
-                rows = csv.reader(lines, delimiter=separator, skipinitialspace=True)
-                yield "", separator, list(rows)
-    except (OSError, csv.Error) as error:
-        cause = getattr(error, "strerror", None) or error
-        raise UserError(f"{path}: cannot read it ({cause}).") from error
-
-
-def _decoded(path: Path) -> str:
-    from bs4 import UnicodeDammit
-
-    _check_size(path, path.stat().st_size)
-    # Excel's plain "CSV" is in the code page of the system that saved it.
-    encodings = ["utf-8", locale.getencoding(), "windows-1252"]
-    text = UnicodeDammit(path.read_bytes(), user_encodings=encodings)
-    if not (text.original_encoding or "utf").startswith("utf"):
-        log.warning(
-            "%s: read as %s. If names look wrong, save it as CSV UTF-8.",
-            path,
-            text.original_encoding,
-        )
-    return text.unicode_markup or ""
+    if zipfile.is_zipfile(path):
+        yield from _worksheets(path)
+    elif path.suffix.lower() in (".xlsx", ".xls") and read_bytes(path, MAX_BYTES):
+        raise UserError(f"{path}: {_NO_WORKBOOK}")
+    else:
+        text = read_text(path, MAX_BYTES)
+        for separator in ",;\t":
+            lines = io.StringIO(text, newline="")
+            rows = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+            try:
+                yield "", separator, list(_within_limits(rows, path))
+            except csv.Error as error:
+                raise UserError(f"{path}: cannot read it ({error}).") from error
 
 
 def _worksheets(path: Path) -> list[tuple[str, str, Rows]]:
@@ -218,18 +206,33 @@ def _worksheets(path: Path) -> list[tuple[str, str, Rows]]:
     grids = []
     try:
         with zipfile.ZipFile(path) as archive:
-            _check_size(path, sum(part.file_size for part in archive.infolist()))
+            check_size(path, sum(part.file_size for part in archive.infolist()), MAX_BYTES)
         # openpyxl warns of styles and extensions that it skips, none of which hold values.
         with path.open("rb") as file, warnings.catch_warnings(action="ignore"):
+            cells = 0
             for sheet in load_workbook(file, read_only=True, data_only=True).worksheets:
                 sheet.reset_dimensions()  # some programs record a wrong extent
-                rows = [["" if cell is None else str(cell) for cell in row] for row in sheet.values]
+                rows = [
+                    ["" if cell is None else str(cell) for cell in row]
+                    for row in _within_limits(sheet.values, path, cells)
+                ]
+                cells += len(rows) + sum(map(len, rows))
                 grids.append((sheet.title, "", rows))
-    except (zipfile.BadZipFile, KeyError, ValueError, TypeError, SyntaxError) as error:
-        raise UserError(f"{path}: not a readable xlsx workbook. Save it as xlsx or CSV.") from error
+    except UserError:
+        raise
+    except Exception as error:  # Damage shows as errors of zip, zlib, XML or openpyxl.
+        raise UserError(f"{path}: {_NO_WORKBOOK}") from error
     return grids
 
 
-def _check_size(path: Path, size: int) -> None:
-    if size > MAX_BYTES:
-        raise UserError(f"{path}: holds more than the {MAX_BYTES // 10**6} MB that a table may.")
+def _within_limits(rows: Iterable[list], path: Path, earlier_cells: int = 0) -> Iterator[list]:
+    """A few bytes can stand for a far-off cell, so the file's size alone bounds nothing."""
+    width = filled = 0
+    for number, row in enumerate(rows, 1):
+        width, filled = max(width, len(row)), filled + bool(row)
+        if number > MAX_ROWS or width > MAX_COLUMNS or earlier_cells + width * filled > MAX_CELLS:
+            raise UserError(
+                f"{path}: past the limit of {MAX_ROWS:,} rows, {MAX_COLUMNS:,} columns or "
+                f"{MAX_CELLS:,} cells. Copy the table alone to a new file."
+            )
+        yield row

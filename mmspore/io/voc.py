@@ -3,6 +3,7 @@
 Corners are read as the pixel edges that labelling tools write, with no shift for counting from 1.
 """
 
+import io
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from xml.etree import ElementTree
@@ -13,16 +14,19 @@ from mmspore.errors import UserError
 from mmspore.records import Field
 
 from .annotations import (
+    MAX_LABEL_BYTES,
+    TOO_DEEP,
     Annotation,
     Reading,
     Shape,
-    read_label_bytes,
+    class_name,
     read_label_lines,
     recorded_size,
 )
-from .files import write_bytes
-from .layout import Layout, recorded_path
+from .files import read_bytes, write_bytes
+from .layout import Layout, files_named, recorded_path
 
+MAX_NESTING = 100
 _CORNERS = ("xmin", "ymin", "xmax", "ymax")
 # An image in several lists belongs to the last: trainval is train without val.
 _LISTS = {"trainval": "train", "test": "test", "val": "val", "valid": "val", "train": "train"}
@@ -33,12 +37,7 @@ def read_voc(layout: Layout) -> Reading:
     lists: dict[Path, dict[str, str]] = {}
     for source in layout.with_suffix(".xml"):
         with reading.skipping_if_bad(source):
-            try:
-                root = defusedxml.ElementTree.fromstring(read_label_bytes(source).lstrip())
-            except ElementTree.ParseError as error:
-                raise UserError(f"{source}: not valid XML ({error})") from error
-            # Microscopes leave XML files of their own.
-            if root.tag != "annotation":
+            if (root := _read_annotation(source)) is None:
                 continue
             # Tools record whatever the image was called at the time, so the file's name leads.
             recorded = recorded_path(root.findtext("filename") or "")
@@ -88,6 +87,22 @@ def _to_xml(field: Field) -> bytes:
     return ElementTree.tostring(root, encoding="utf-8", xml_declaration=True) + b"\n"
 
 
+def _read_annotation(source: Path) -> ElementTree.Element | None:
+    """None for other XML, such as microscopes leave."""
+    content, depth = io.BytesIO(read_bytes(source, MAX_LABEL_BYTES).lstrip()), 0
+    try:
+        events = defusedxml.ElementTree.iterparse(content, ("start", "end"))
+        for event, element in events:
+            if depth == 0 and element.tag != "annotation":
+                return None
+            depth += 1 if event == "start" else -1
+            if depth > MAX_NESTING:
+                raise UserError(f"{source}: {TOO_DEEP}")
+    except ElementTree.ParseError as error:
+        raise UserError(f"{source}: not valid XML ({error})") from error
+    return events.root
+
+
 def _read_shape(element: ElementTree.Element) -> Shape:
     def text(tag: str) -> str:
         if (value := element.findtext(tag)) is None:
@@ -95,7 +110,7 @@ def _read_shape(element: ElementTree.Element) -> Shape:
         return value.strip()
 
     x0, y0, x1, y1 = (_number(text(f"bndbox/{tag}")) for tag in _CORNERS)
-    return Shape.around(text("name"), [x0, x1], [y0, y1])
+    return Shape.around(class_name(text("name")), [x0, x1], [y0, y1])
 
 
 def _number(text: str) -> float:
@@ -106,14 +121,9 @@ def _read_lists(image_sets: Path, faults: list[str]) -> dict[str, str]:
     """The split of each listed image."""
     folder = image_sets / "Main" if (image_sets / "Main").is_dir() else image_sets
     listed_in: dict[str, str] = {}
-    for name in _LISTS:
-        path = folder / f"{name}.txt"
-        stems = (
-            {line.replace("\\", "/") for line in read_label_lines(path)}
-            if path.is_file()
-            else set()
-        )
-        stems.discard("")
+    for path in files_named(folder, [f"{name}.txt" for name in _LISTS]):
+        name = path.stem.lower()
+        stems = {line.replace("\\", "/") for line in read_label_lines(path) if line}
         if name == "train" and (
             twice := [s for s in stems if listed_in.get(s, "trainval") != "trainval"]
         ):

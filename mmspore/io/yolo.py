@@ -12,7 +12,7 @@ from mmspore.errors import UserError
 from mmspore.records import KEYPOINT_NAMES, Field
 from mmspore.records.geometry import box_centres, box_sizes
 
-from .annotations import Annotation, Reading, Shape, read_label_bytes, read_label_lines
+from .annotations import Annotation, Reading, Shape, read_label_lines
 from .files import write_bytes
 from .layout import Layout
 from .yolo_config import NAME_LISTS, YAML, RowFormat, YoloConfig
@@ -38,7 +38,7 @@ def _read_files(layout: Layout, config: YoloConfig, into: Reading) -> None:
                 image = layout.image_for(source, source.stem)
             except UserError:
                 # Notes and lists of images are text files too.
-                if _ROW.match(read_label_bytes(source)[:200].decode("utf-8-sig", "replace")):
+                if any(map(_ROW.match, read_label_lines(source)[:1])):
                     raise
                 continue
             rows = config.row_format(source.parent)

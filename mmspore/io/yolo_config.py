@@ -1,6 +1,7 @@
 """What lies round YOLO's label files: class names, and lists of the images in each split."""
 
 from dataclasses import dataclass
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -8,9 +9,10 @@ import yaml
 
 from mmspore.errors import UserError
 
-from .annotations import read_label_bytes, read_label_lines
+from .annotations import TOO_DEEP, class_name, read_label_lines
+from .files import read_text
 from .folders import absolute
-from .layout import SPLITS, Layout, recorded_path, split_named
+from .layout import SPLITS, Layout, files_named, recorded_path, split_named
 
 MAX_YAML_BYTES = 1_000_000
 NAME_LISTS = ("classes.txt", "obj.names", "classes.names", "_darknet.labels", "labels.txt")
@@ -32,6 +34,7 @@ class YoloConfig:
         self._layout, self._faults = layout, faults
         self._described: dict[Path, RowFormat] = {}
         self._formats: dict[Path, RowFormat] = {}
+        self._name_lists = cache(partial(files_named, names=NAME_LISTS))
         # The split of each listed folder or image.
         self._splits: dict[Path, str] = {}
 
@@ -64,8 +67,8 @@ class YoloConfig:
             for step in steps:
                 if step in self._described:
                     break
-                if lists := [step / name for name in NAME_LISTS if (step / name).is_file()]:
-                    names = filter(None, read_label_lines(lists[0]))
+                if lists := self._name_lists(step):
+                    names = map(class_name, filter(None, read_label_lines(lists[0])))
                     found = RowFormat(dict(enumerate(names)), found.point_shape)
                     break
             self._formats[folder] = found
@@ -96,14 +99,15 @@ class YoloConfig:
 
 def _read_yaml(path: Path) -> dict[str, Any] | None:
     """None if the file is about something else."""
-    text = read_label_bytes(path, MAX_YAML_BYTES)
+    text = read_text(path, MAX_YAML_BYTES)
     try:
         # The base loader builds only text, lists and dicts: a class called `no` stays text.
         content = yaml.load(text, yaml.BaseLoader)
     except (yaml.YAMLError, RecursionError) as error:
-        if b"names" not in text:
+        if "names" not in text:
             return None
-        raise UserError(f"{path}: not valid YAML ({' '.join(str(error).split())})") from error
+        cause = TOO_DEEP if isinstance(error, RecursionError) else " ".join(str(error).split())
+        raise UserError(f"{path}: not valid YAML ({cause})") from error
     return content if isinstance(content, dict) and content.get("names") else None
 
 
@@ -112,7 +116,7 @@ def _row_format(path: Path, content: dict[str, Any]) -> RowFormat:
     try:
         numbered = enumerate(names) if isinstance(names, list) else names.items()
         return RowFormat(
-            dict(sorted((int(index), name.strip()) for index, name in numbered)),
+            dict(sorted((int(index), class_name(name.strip())) for index, name in numbered)),
             (int(shape[0]), int(shape[1])) if shape else None,
         )
     except (AttributeError, LookupError, TypeError, ValueError) as error:

@@ -44,6 +44,8 @@ SPELLINGS = {
     "unit in the cells": "image,compound,dose\nck.png,CK,0\na.png,Teb,.435 ppm\nb.png,Teb,1250ppm",
     "blank dose of a named control": CLEAN.replace("CK,0,ppm", "CK,,"),
     "a name in another case": CLEAN.replace("Teb,1250,ppm", "TEB,1.25e3,PPM"),
+    "a name with a full stop": CLEAN.replace("Teb,1250", "Teb.,1250"),
+    "a separator line": "sep=;\n" + SEMICOLONS,
     "empty columns": CLEAN.replace("unit\n", "unit,time,\n"),
 }
 

@@ -1,11 +1,13 @@
 import codecs
 import csv
+from zipfile import ZIP_DEFLATED, ZipFile
 
 import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from openpyxl import Workbook
+from openpyxl.utils import get_column_letter
 
 from mmspore.errors import UserError
 from mmspore.io import tables
@@ -62,7 +64,10 @@ def test_encodings_that_excel_saves(tmp_path, encoding):
         ("t.csv", b'name,note\na,"odd\nb,\nc,\n', "row 2: a quotation mark is not closed"),
         ("t.xlsx", b"PK\3\4 cut short", "not a readable xlsx"),
         ("t.csv", None, "cannot read it"),
+        ("t.csv", b"name" + b"," * 20_000, "past the limit of .* 16,384 columns"),
+        ("t.csv", b"name" + b"," * 10_000 + b"\na" * 1001, "10,000,000 cells"),
     ],
+    ids=lambda value: str(value)[:20],
 )
 def test_unreadable_tables_are_refused(tmp_path, name, content, message):
     if content is not None:
@@ -84,8 +89,31 @@ def test_a_workbook_may_hold_notes_but_not_two_tables(tmp_path):
         read(tmp_path / "t.xlsx")
 
 
+@pytest.mark.parametrize("cells", [[(2**20 + 1, 1)], [(row, 16_000) for row in range(2, 700)]])
+def test_a_small_workbook_with_far_off_cells_is_refused(tmp_path, cells):
+    book = Workbook()
+    book.active.append(["name"])
+    book.save(tmp_path / "plain.xlsx")
+    rows = "".join(
+        f'<row r="{row}"><c r="{get_column_letter(column)}{row}"><v>1</v></c></row>'
+        for row, column in cells
+    )
+    with ZipFile(tmp_path / "plain.xlsx") as plain, ZipFile(tmp_path / "t.xlsx", "w") as grown:
+        for name in plain.namelist():
+            grown.writestr(name, plain.read(name).decode().replace("</row>", "</row>" + rows))
+    with pytest.raises(UserError, match="past the limit"):
+        read(tmp_path / "t.xlsx")
+
+
+def test_a_workbook_is_judged_by_its_unpacked_size(tmp_path):
+    with ZipFile(tmp_path / "t.xlsx", "w", ZIP_DEFLATED, compresslevel=1) as archive:
+        archive.writestr("xl/sharedStrings.xml", bytes(tables.MAX_BYTES + 1))
+    with pytest.raises(UserError, match="past the limit of 50 MB"):
+        read(tmp_path / "t.xlsx")
+
+
 def test_an_oversized_table_is_refused(tmp_path, monkeypatch):
     monkeypatch.setattr(tables, "MAX_BYTES", 10)
     (tmp_path / "t.csv").write_text("name\n" + "a\n" * 10)
-    with pytest.raises(UserError, match="holds more than"):
+    with pytest.raises(UserError, match="past the limit"):
         read(tmp_path / "t.csv")
