@@ -2,39 +2,39 @@
 
 import json
 import logging
-import os
+import math
 import platform
-from collections import Counter, deque
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cache
 from importlib import metadata
-from pathlib import PurePosixPath
-from typing import Any, TypeVar
+from pathlib import Path, PurePosixPath
+from typing import Any
 
 import numpy as np
 from tqdm import tqdm
 
 from mmspore import __version__
 from mmspore.errors import UserError
-from mmspore.io.images import read_image, write_image
+from mmspore.inference.parallel import in_parallel
+from mmspore.io.files import write_bytes
+from mmspore.io.images import image_size, write_image
 from mmspore.io.labelme import is_untouched_prediction, write_labelme
 from mmspore.io.results import FORMAT_VERSION, LABELS, OVERLAYS, ResultFolder
 from mmspore.io.store import digest
 from mmspore.records import Field
 from mmspore.visualization.overlays import Layer, draw_overlay
 
+from .sharding import Rank
 from .sources import ImageError, Pixels, Source
 
 log = logging.getLogger(__name__)
 
-T = TypeVar("T")
-R = TypeVar("R")
-
-# Enough to keep a network busy while others decode and write. Each holds one image.
-_WORKERS = min(4, max(2, os.cpu_count() or 2))
+# Adds to a field what its pixels show. It is given no pixels once every image has been visited.
+Examine = Callable[[Field, Pixels | None], Field]
 
 
 @dataclass(frozen=True)
@@ -46,10 +46,12 @@ class Measured:
     failed: dict[str, str]
     # Paths below the result folder, by image name.
     overlays: dict[str, str]
+    examine: Examine
 
     def fields(self) -> Iterator[Field]:
         """The fields of the images that did not fail, in order."""
-        return (self.source.field(name) for name in self.source.images if name not in self.failed)
+        names = (name for name in self.source.images if name not in self.failed)
+        return (self.examine(self.source.field(name), None) for name in names)
 
     def status(self, name: str) -> str:
         return f"failed: {self.failed[name]}" if name in self.failed else "ok"
@@ -83,13 +85,19 @@ def measure(
     layers: Callable[[Field], Sequence[Layer]],
     style: object = None,
     tables_only: bool = False,
+    *,
+    examine: Examine = lambda field, pixels: field,
+    launcher: str = "none",
 ) -> Measured:
     """Measure what the store lacks and, unless `tables_only`, write overlays/ and labels/.
 
     `style` is plain data that stands for whatever `layers` depends on besides the field. Files
     that are still current are not written again. Follow with `folder.replacing()`, which clears
     the stale ones.
+
+    Under a `launcher` only rank 0 returns. The others exit once they have measured their share.
     """
+    rank = Rank.of(launcher)
     # A model that cannot be loaded fails here, before any thread starts.
     labels = source.describe().get("labels")
     if labels and labels["unreviewed"]:
@@ -98,11 +106,18 @@ def measure(
             "%(unreviewed)d still hold the model's predictions.",
             labels,
         )
+    run = _Run(source, folder, layers, digest(style, __version__), tables_only, examine)
+    names, largest = rank.to_visit(source.images), largest_image(source.images.values())
+    if rank.number:
+        for _ in in_parallel(run.prepare, names, largest):
+            pass
+        log.info("Rank %d has measured its share. Rank 0 writes the results.", rank.number)
+        raise SystemExit(0)
     folder.create()
-    run = _Run(source, folder, layers, digest(style, __version__), tables_only)
-    visits = in_parallel(run.visit, source.images)
-    for _ in tqdm(visits, "Measuring", len(source.images), unit="image", delay=1, leave=False):
+    visits = in_parallel(run.visit, names, largest)
+    for _ in tqdm(visits, "Measuring", len(names), unit="image", delay=1, leave=False):
         pass
+    run.clear_prepared()
     failed = dict(sorted(run.failed.items()))
     if len(failed) == len(source.images):
         raise UserError(f"no image could be measured: {next(iter(failed.values()))}")
@@ -116,19 +131,21 @@ def measure(
             len(run.corrected),
             folder.path / LABELS,
         )
-    return Measured(source, failed, dict(sorted(run.overlays.items())))
+    return Measured(source, failed, dict(sorted(run.overlays.items())), examine)
 
 
-def in_parallel(work: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
-    """`map` on a few threads, with few items in flight, so that an error stops it at once."""
-    with ThreadPoolExecutor(_WORKERS) as pool:
-        pending: deque[Future[R]] = deque()
-        for item in items:
-            pending.append(pool.submit(work, item))
-            if len(pending) > 2 * _WORKERS:
-                yield pending.popleft().result()
-        while pending:
-            yield pending.popleft().result()
+def largest_image(paths: Iterable[Path]) -> int:
+    """The pixels in the largest file of each format, which spares reading every header."""
+    files: dict[str, tuple[int, Path]] = {}
+    for path in paths:
+        with suppress(OSError):
+            this = path.stat().st_size, path
+            files[path.suffix] = max(this, files.get(path.suffix, this))
+    pixels = [0]
+    for _, path in files.values():
+        with suppress(UserError):
+            pixels.append(math.prod(image_size(path)))
+    return max(pixels)
 
 
 class _Run:
@@ -141,9 +158,12 @@ class _Run:
         layers: Callable[[Field], Sequence[Layer]],
         style: str,
         tables_only: bool,
+        examine: Examine,
     ) -> None:
         self.source, self.folder, self.layers = source, folder, layers
-        self.style, self.tables_only = style, tables_only
+        self.style, self.tables_only, self.examine = style, tables_only, examine
+        # Overlays that other ranks have drawn, named by their keys.
+        self.prepared = folder.private / "overlays"
         self.failed: dict[str, str] = {}
         self.overlays: dict[str, str] = {}
         self.undrawn: list[str] = []
@@ -154,34 +174,56 @@ class _Run:
             self.label_files = {}
 
     def visit(self, name: str) -> None:
-        @cache
-        def pixels() -> np.ndarray:
-            try:
-                return read_image(self.source.images[name])
-            except UserError as error:
-                raise ImageError(str(error)) from error
-
+        pixels = cache(lambda: self._read(name))
         try:
-            field = self.source.field(name, pixels)
+            field = self.examine(self.source.field(name, pixels), pixels)
         except ImageError as error:
             self.failed[name] = str(error)
             return
-        key = self.source.key(name)
-        self._write_overlay(field, digest(key, self.style), pixels)
+        self._write_overlay(field, pixels)
         if name in self.label_files:
-            self._write_labels(field, digest(key, str(field.path.absolute())))
+            self._write_labels(field, digest(self.source.key(name), str(field.path.absolute())))
 
-    def _write_overlay(self, field: Field, key: str, pixels: Pixels) -> None:
-        file = f"{OVERLAYS}/{field.name}.jpg"
+    def prepare(self, name: str) -> None:
+        """The visit of a rank other than 0, which writes only inside the private folder."""
+        pixels = cache(lambda: self._read(name))
+        with suppress(ImageError):  # Rank 0 meets the same fault, and reports it.
+            field = self.examine(self.source.field(name, pixels), pixels)
+            # An image that needed no decoding is already done, perhaps by rank 0.
+            if pixels.cache_info().currsize and not self.tables_only:
+                self._draw(field, pixels, self.prepared / f"{self._overlay_key(name)}.jpg")
+
+    def clear_prepared(self) -> None:
+        for path in self.prepared.glob("[!.]*"):
+            with suppress(OSError):
+                path.unlink()
+
+    def _read(self, name: str) -> np.ndarray:
+        try:
+            return self.source.read(name)
+        except UserError as error:
+            raise ImageError(str(error)) from error
+
+    def _overlay_key(self, name: str) -> str:
+        return digest(self.source.key(name), self.style)
+
+    def _draw(self, field: Field, pixels: Pixels, path: Path) -> None:
+        write_image(path, draw_overlay(pixels(), self.layers(field), field.objects.boxes))
+
+    def _write_overlay(self, field: Field, pixels: Pixels) -> None:
+        file, key = f"{OVERLAYS}/{field.name}.jpg", self._overlay_key(field.name)
         if not self.folder.keep(file, key):
             if self.tables_only:
                 return
+            path, prepared = self.folder.path / file, self.prepared / f"{key}.jpg"
             try:
-                picture = draw_overlay(pixels(), self.layers(field), field.objects.boxes)
+                if prepared.is_file():
+                    write_bytes(path, prepared.read_bytes())
+                else:
+                    self._draw(field, pixels, path)
             except ImageError as error:  # Labels can be counted without their image.
                 self.undrawn.append(str(error))
                 return
-            write_image(self.folder.path / file, picture)
             self.folder.record(file, key)
         self.overlays[field.name] = file
 

@@ -14,7 +14,7 @@ from onnx import helper, numpy_helper
 from mmspore.errors import UserError
 from mmspore.inference.runtime import SPEC_KEY, OnnxRuntime
 from mmspore.inference.spec import ModelSpec
-from mmspore.io.files import atomic_path
+from mmspore.io.files import write_bytes
 
 from .checkpoints import Checkpoint
 from .restoring import restore_model
@@ -35,23 +35,48 @@ def export_checkpoint(checkpoint: Checkpoint, out: Path, half: bool) -> None:
 
 
 def export_onnx(checkpoint: Checkpoint, out: Path, half: bool) -> None:
-    """The file appears only once its outputs have matched PyTorch's, on another input size."""
-    model, spec = restore_model(checkpoint), checkpoint.spec
-    assert spec is not None
-    if not is_exportable(model):
-        raise UserError(
-            f"{checkpoint.path}: {type(model).__name__} with this head does not export. "
-            "Measure with the checkpoint itself."
-        )
-    traced_on, checked_on = _sample_batches(spec)
+    model = restore_model(checkpoint)
+    assert checkpoint.spec is not None
+    content = as_onnx(TorchRuntime(model, checkpoint.spec), checkpoint.path).content
+    if half:
+        graph = onnx.load_from_string(content)
+        _store_as_half(graph.graph)
+        content = graph.SerializeToString()
+    write_bytes(out, content)
+
+
+def as_onnx(original: TorchRuntime, source: Path) -> OnnxRuntime:
+    """The same function, once its outputs have matched PyTorch's on another input size."""
+    traced_on, checked_on = _sample_batches(original.spec)
+    advice = "Measure with the checkpoint itself."
+    if not is_exportable(original.model):
+        kind = type(original.model).__name__
+        raise UserError(f"{source}: {kind} with this head does not export. {advice}")
+    try:
+        runtime = OnnxRuntime(source, _trace(original, traced_on))
+        results = runtime(checked_on)
+    except Exception as error:  # The tracer's and ONNX Runtime's errors share no narrower class.
+        cause = str(error.__cause__ or error).strip().partition("\n")[0]
+        raise UserError(f"{source}: the network does not export ({cause}).\n{advice}") from error
+    for exported, expected in zip(results, original(checked_on), strict=True):
+        # Where two cells tie for a peak, rounding may pick either.
+        if exported.shape != expected.shape or (
+            np.isclose(exported, expected, rtol=1e-3, atol=1e-3).mean() < 0.9
+        ):
+            raise UserError(f"{source}: the exported model differs from PyTorch's. {advice}")
+    return runtime
+
+
+def _trace(original: TorchRuntime, batch: np.ndarray) -> bytes:
+    spec = original.spec
     axes = {0: "batch", 1: "height", 2: "width"} if spec.task == "detection" else {0: "batch"}
     outputs = {0: "batch", 1: "candidates"} if spec.task == "detection" else {0: "batch"}
     serialised = io.BytesIO()
     with warnings.catch_warnings(action="ignore"):
         # The tracing exporter is deprecated, but takes a second where its successor takes twenty.
         torch.onnx.export(
-            Uint8Network(model).eval(),
-            torch.from_numpy(traced_on),
+            Uint8Network(original.model).eval(),
+            torch.from_numpy(batch),
             serialised,
             dynamo=False,
             opset_version=17,
@@ -61,25 +86,16 @@ def export_onnx(checkpoint: Checkpoint, out: Path, half: bool) -> None:
         )
     graph = onnx.load_from_string(serialised.getvalue())
     helper.set_model_props(graph, {SPEC_KEY: json.dumps(spec.to_dict())})
-    with atomic_path(out) as partial:
-        partial.write_bytes(graph.SerializeToString())
-        results = OnnxRuntime(partial)(checked_on), TorchRuntime(model, spec)(checked_on)
-        for exported, expected in zip(*results, strict=True):
-            # Where two cells tie for a peak, rounding may pick either.
-            if exported.shape != expected.shape or (
-                np.isclose(exported, expected, rtol=1e-3, atol=1e-3).mean() < 0.9
-            ):
-                raise UserError(f"{checkpoint.path}: the exported model differs from PyTorch's")
-        if half:
-            _store_as_half(graph.graph)
-            partial.write_bytes(graph.SerializeToString())
+    return graph.SerializeToString()
 
 
 def _sample_batches(spec: ModelSpec) -> list[np.ndarray]:
     shapes = [(2, *spec.input_size), (5, *spec.input_size)]
     if spec.task == "detection":
-        unit = max(spec.size_divisor, 64)
-        shapes = [(1, 2 * unit, 2 * unit), (2, 3 * unit, 4 * unit)]
+        # Even numbers of cells, then odd ones: a trace can freeze the padding that either needs.
+        unit = spec.size_divisor
+        even = max(2, 128 // unit // 2 * 2) * unit
+        shapes = [(1, even, even), (2, even + unit, even + 3 * unit)]
     rng = np.random.default_rng(0)
     return [rng.integers(256, size=(*shape, 3), dtype=np.uint8) for shape in shapes]
 

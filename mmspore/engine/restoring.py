@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Any
 
 from mmengine import ConfigDict
-from mmengine.device import get_device
 from mmengine.model import revert_sync_batchnorm
 from torch import nn
 
@@ -40,9 +39,10 @@ def import_user_modules(modules: Sequence[str]) -> None:
 
 
 def open_runtime(model: str | Path, imports: Sequence[str] = ()) -> TorchRuntime:
+    """A checkpoint in plain PyTorch, on the CPU."""
     import_user_modules(imports)
     checkpoint = read_checkpoint(model)
-    restored = restore_model(checkpoint).to(get_device())
+    restored = restore_model(checkpoint)
     assert checkpoint.spec is not None
     return TorchRuntime(restored, checkpoint.spec)
 

@@ -17,8 +17,8 @@ from mmspore.models.detectors.dense import DenseDetector
 from mmspore.models.heads.locating import LocatingHead
 from mmspore.upstream.scopes import task_scope
 
-# The registry scope is global, and PyTorch already uses every core.
-_ONE_AT_A_TIME = threading.Lock()
+# The registry scope is global, PyTorch already uses every core, and a CUDA graph is captured alone.
+ONE_AT_A_TIME = threading.Lock()
 
 
 def is_exportable(model: nn.Module) -> bool:
@@ -53,7 +53,7 @@ class TorchRuntime:
         self.model, self.spec = model, spec
 
     def __call__(self, batch: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        with _ONE_AT_A_TIME, torch.no_grad(), task_scope(self.spec.task):
+        with ONE_AT_A_TIME, torch.no_grad(), task_scope(self.spec.task):
             images = torch.tensor(batch, device=self.model.data_preprocessor.device)
             if is_exportable(self.model):
                 places, scores = Uint8Network(self.model)(images)

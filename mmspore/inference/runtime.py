@@ -1,16 +1,22 @@
 """What measuring needs from a network, and the ONNX Runtime form of it."""
 
 import json
+import os
+import threading
 from pathlib import Path
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 
 from mmspore.errors import UserError
 
+from .parallel import free_cores
 from .spec import ModelSpec
 
 SPEC_KEY = "mmspore"
+
+# ONNX Runtime's own builds report their use to Microsoft, unless this is set before they load.
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 
 
 class Runtime(Protocol):
@@ -26,23 +32,36 @@ class Runtime(Protocol):
 
 
 class OnnxRuntime:
-    """An exported model, on the CPU."""
+    """An exported model, on the CPU. Given its `content`, `path` only names it in errors."""
 
-    def __init__(self, path: Path) -> None:
-        import onnxruntime
-
-        options = onnxruntime.SessionOptions()
-        # Idle threads that spin take the cores from decoding and from the other network.
-        options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+    def __init__(self, path: Path, content: bytes | None = None) -> None:
+        self._lock = threading.Lock()
+        self._sessions: dict[int, Any] = {}
         try:
-            self._session = onnxruntime.InferenceSession(
-                path.read_bytes(), options, providers=["CPUExecutionProvider"]
-            )
-            stored = json.loads(self._session.get_modelmeta().custom_metadata_map[SPEC_KEY])
+            self.content = content or path.read_bytes()
+            stored = json.loads(self._session().get_modelmeta().custom_metadata_map[SPEC_KEY])
+        except ImportError:
+            raise
         except Exception as error:  # ONNX Runtime's errors share no narrower class.
             raise UserError(f"{path}: not a model written by `mmspore export`") from error
         self.spec = ModelSpec.from_dict(stored, path)
 
     def __call__(self, batch: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        places, scores = self._session.run(None, {"images": batch})
+        places, scores = self._session().run(None, {"images": batch})
         return places, scores
+
+    def _session(self) -> Any:
+        """A session's threads are fixed, so there is one for each way of sharing the cores."""
+        import onnxruntime
+
+        threads = free_cores()
+        with self._lock:
+            if threads not in self._sessions:
+                options = onnxruntime.SessionOptions()
+                options.intra_op_num_threads = threads
+                # Idle threads that spin take the cores from decoding and from the other network.
+                options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+                self._sessions[threads] = onnxruntime.InferenceSession(
+                    self.content, options, providers=["CPUExecutionProvider"]
+                )
+            return self._sessions[threads]
