@@ -1,14 +1,25 @@
+import re
 import shutil
 from pathlib import Path
+from urllib.parse import urlparse
+from urllib.request import url2pathname
 
 from setuptools import find_packages, setup
 from setuptools.command.build_py import build_py
 
 ROOT = Path(__file__).resolve().parent
-XTCOCOTOOLS_STUB = (
-    f"xtcocotools @ {(ROOT / 'packaging' / 'xtcocotools').as_uri()} ; "
-    "python_version >= '3.12' or platform_machine in 'aarch64 arm64'"
-)
+
+
+def xtcocotools_stub() -> str:
+    """The requirement that stands in for xtcocotools where that does not build."""
+    uri = (ROOT / "packaging" / "xtcocotools").as_uri()
+    # `python -m build` makes its wheel in an unpacked sdist, and then deletes that. The sdist's
+    # metadata still names the folder that it was made from.
+    if (metadata := ROOT / "PKG-INFO").is_file():
+        origin = re.search(r"xtcocotools ?@ (file:\S+)", metadata.read_text(encoding="utf-8"))
+        if origin and Path(url2pathname(urlparse(origin[1]).path)).is_dir():
+            uri = origin[1]
+    return f"xtcocotools @ {uri} ; python_version >= '3.12' or platform_machine in 'aarch64 arm64'"
 
 
 class BuildWithConfigs(build_py):
@@ -35,7 +46,7 @@ setup(
         "mmspore.simulation": ["*.npz"],
         "mmspore.visualization": ["templates/*"],
     },
-    install_requires=[line for line in requirements if line[0] != "#"] + [XTCOCOTOOLS_STUB],
+    install_requires=[line for line in requirements if line[0] != "#"] + [xtcocotools_stub()],
     extras_require={
         "dev": ["build", "hypothesis", "import-linter", "mypy", "pytest", "ruff", "statsmodels"]
     },
