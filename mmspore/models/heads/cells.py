@@ -4,6 +4,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from mmspore.models.tensors import constant
+
 
 def nearest_cells(points: Tensor, maps: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     """The four cells of `maps` round each of (B, N, 2) points.
@@ -12,9 +14,9 @@ def nearest_cells(points: Tensor, maps: Tensor) -> tuple[Tensor, Tensor, Tensor]
     offset from each cell's centre to the point (B, N, 4, 2).
     """
     height, width = maps.shape[2:]
-    cells = (points[:, :, None] - 0.5).floor() + points.new_tensor([[0, 0], [1, 0], [0, 1], [1, 1]])
+    cells = (points[:, :, None] - 0.5).floor() + constant(points, [[0, 0], [1, 0], [0, 1], [1, 1]])
     shares = (1 - (points[:, :, None] - cells - 0.5).abs()).prod(-1)
-    cells = torch.minimum(cells.clamp(min=0), points.new_tensor([width - 1, height - 1]))
+    cells = torch.minimum(cells.clamp(min=0), constant(points, [width - 1, height - 1]))
     return (cells[..., 1] * width + cells[..., 0]).long(), shares, points[:, :, None] - cells - 0.5
 
 

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 
 import torch
 import torch.nn.functional as F
-from mmdet.structures.bbox import bbox_overlaps
 from mmengine.model import BaseModule
 from torch import Tensor, nn
 
 from mmspore.models.targets import BoxTargets
+from mmspore.models.tensors import aligned_iou, constant
 from mmspore.registry import MODELS
 
 from .cells import cell_centres, nearest_cells, peaks, read_cells
@@ -71,14 +71,13 @@ class CentreHead(BaseModule):
         labels = targets.labels[..., None].expand_as(cells)
         wrong = F.cross_entropy(read_cells(classes, cells).movedim(-1, 1), labels, reduction="none")
         # At the edge of a crop, the tube that decides the class may be out of view.
-        room = torch.minimum(low, high.new_tensor([centre.shape[3], centre.shape[2]]) - high)
+        room = torch.minimum(low, constant(high, [centre.shape[3], centre.shape[2]]) - high)
         wrong = wrong * torch.where(room.amin(-1, keepdim=True) > 0.5, 1, 0.1)
         found = read_cells(box, cells)
-        overlap = bbox_overlaps(
+        overlap = aligned_iou(
             _corners(found[..., :2], found[..., 2:].clamp(max=8).exp(), dim=-1),
             _corners(offsets, sizes[:, :, None], dim=-1),
-            mode="giou",
-            is_aligned=True,
+            generalised=True,
         )
         return dict(
             loss_centre=(missed.sum() + spurious.sum()) / objects,
