@@ -9,5 +9,11 @@ visualizer = dict(type="Visualizer", vis_backends=[dict(type="LocalVisBackend")]
 log_level = "INFO"
 randomness = dict(seed=0)
 
+# On a GPU. None chooses half precision where the card has tensor cores; `compile` takes True or
+# the arguments of torch.compile, and then replaces the graph.
+amp = None
+cuda_graph = True
+compile = False
+
 # A checkpoint, or the name of a shipped model, to fine-tune.
 load_from = None

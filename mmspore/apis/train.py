@@ -30,8 +30,13 @@ def train(
     group_by: str | None = None,
     samples: str | Path | None = None,
     validate: bool = True,
-    amp: bool = False,
+    amp: bool | None = None,
     auto_scale_lr: bool = False,
+    tensorboard: bool = False,
+    show_dir: str | Path | None = None,
+    show: bool = False,
+    wait_time: float = 2,
+    interval: int = 1,
     launcher: str = "none",
     cfg_options: Mapping[str, Any] | None = None,
     imports: Sequence[str] = (),
@@ -43,7 +48,7 @@ def train(
     """
     started = time.time()
     check_settings(None, diameter)
-    for name, value in dict(minutes=minutes, steps=steps).items():
+    for name, value in dict(minutes=minutes, steps=steps, interval=interval).items():
         if value is not None and not 0 < value < math.inf:
             raise UserError(f"--{name} {value}: must be above 0")
     if minutes and steps:
@@ -66,8 +71,9 @@ def train(
         cfg.load_from = str(load_from)
     if resume:
         cfg.resume = resume is True or str(resume)
-    if amp:
-        training.enable_amp(cfg)
+    training.set_amp(cfg, amp)
+    if tensorboard:
+        training.add_tensorboard(cfg)
     if auto_scale_lr:
         if "base_batch_size" not in cfg.get("auto_scale_lr", {}):
             cfg.auto_scale_lr = dict(base_batch_size=cfg.train_dataloader.batch_size)
@@ -76,14 +82,21 @@ def train(
     training.guard_work_dir(cfg, overwrite)
 
     if "measuring" not in cfg:
-        if minutes or steps:
-            raise UserError(f"{config} keeps its stock loops; --minutes and --steps need --data")
+        if minutes or steps or show or show_dir:
+            raise UserError(f"{config} keeps its stock loops; budgets and pictures need --data")
         if isinstance(cfg.get("resume"), str):
             cfg.load_from, cfg.resume = cfg.resume, True
         training.train_stock(cfg, validate)
         return Path(cfg.work_dir)
     if steps:
         cfg.train_cfg.steps = steps
+    if show or show_dir:
+        cfg.default_hooks.visualization = dict(
+            type="mmspore.PictureHook",
+            folder=show_dir and str(show_dir),
+            interval=interval,
+            wait_time=wait_time if show else None,
+        )
     training.train_on_fields(cfg, validate, minutes and started + 60 * minutes)
     best = Path(cfg.work_dir, BEST)
     log.info("The best checkpoint is %s", best)

@@ -5,15 +5,35 @@ from typing import Any
 
 from mmspore.errors import UserError
 
-from .options import add_diameter_option, add_import_option
+from .options import add_diameter_option, add_import_option, add_launcher_option
 
 
 def add_config_options(parser: ArgumentParser) -> None:
+    add_config_argument(parser)
+    add_data_options(parser)
+    parser.add_argument("--work-dir", metavar="DIR", help="default: work_dirs/<config name>")
+    add_launcher_option(parser)
+    parser.add_argument("--local-rank", "--local_rank", type=int, help="set by torch's launcher")
+
+
+def add_config_argument(parser: ArgumentParser, *aliases: str) -> None:
     parser.add_argument("config", help="a config file, or its path under configs/")
+    add_import_option(parser)
+    parser.add_argument(
+        "--cfg-options",
+        *aliases,
+        nargs="+",
+        action="extend",
+        default=[],
+        metavar="KEY=VALUE",
+        help="override config values, such as train_dataloader.batch_size=8",
+    )
+
+
+def add_data_options(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--data", metavar="PATH", help="labelled images in Labelme, COCO, YOLO or VOC form"
     )
-    parser.add_argument("--work-dir", metavar="DIR", help="default: work_dirs/<config name>")
     parser.add_argument(
         "--germinated",
         action="append",
@@ -28,17 +48,14 @@ def add_config_options(parser: ArgumentParser) -> None:
     )
     parser.add_argument("--samples", metavar="SHEET", help="a sample sheet of the images")
     add_diameter_option(parser)
-    add_import_option(parser)
-    parser.add_argument(
-        "--cfg-options",
-        nargs="+",
-        action="extend",
-        default=[],
-        metavar="KEY=VALUE",
-        help="override config values, such as train_dataloader.batch_size=8",
-    )
-    parser.add_argument("--launcher", choices=["none", "pytorch", "slurm", "mpi"], default="none")
-    parser.add_argument("--local-rank", "--local_rank", type=int, help="set by torch's launcher")
+
+
+def add_picture_options(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--show-dir", metavar="DIR", help="draw predictions over labels, into this folder")
+    add("--interval", type=int, default=1, metavar="N", help="draw one image in N")
+    add("--show", action="store_true", help="show the pictures in a window")
+    add("--wait-time", type=float, default=2, metavar="S", help="seconds that --show gives each")
 
 
 def api_arguments(args: Namespace) -> dict[str, Any]:

@@ -1,6 +1,6 @@
-from argparse import ArgumentParser, Namespace
+from argparse import ArgumentParser, BooleanOptionalAction, Namespace
 
-from .config_options import add_config_options, api_arguments
+from .config_options import add_config_options, add_picture_options, api_arguments
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -20,8 +20,10 @@ def add_arguments(parser: ArgumentParser) -> None:
     )
     add("--overwrite", action="store_true", help="replace the run that the work dir holds")
     add("--no-validate", dest="validate", action="store_false", help="keep the last weights")
-    add("--amp", action="store_true", help="mixed precision, on a GPU")
+    add("--amp", action=BooleanOptionalAction, help="mixed precision (default: where it is safe)")
     add("--auto-scale-lr", action="store_true", help="scale the learning rate with the batch size")
+    add("--tensorboard", action="store_true", help="also log for TensorBoard")
+    add_picture_options(parser)
 
 
 def run(args: Namespace) -> int:

@@ -1,6 +1,8 @@
 """What the detection and keypoint datasets share."""
 
+import struct
 from collections.abc import Callable, Sequence
+from multiprocessing.heap import BufferWrapper
 from typing import Any
 
 import numpy as np
@@ -8,6 +10,7 @@ from mmengine.dataset import Compose
 from torch.utils.data import Dataset
 
 from mmspore.inference.spec import ModelSpec
+from mmspore.io.store import digest
 
 from .source import load_source
 
@@ -33,6 +36,12 @@ class FieldDataset(Dataset):
         self.metainfo = dict(classes=self.spec.classes)
         self.pipeline = Compose(pipeline)
 
+    def share_caches(self, context: Any) -> None:
+        """Before workers start, or each would decode and keep every image for itself."""
+        for transform in self.pipeline.transforms:
+            if isinstance(cache := getattr(transform, "cache", None), ImageCache):
+                transform.cache = SharedImageCache(cache.room, context)
+
     def __len__(self) -> int:
         return len(self.fields)
 
@@ -56,13 +65,53 @@ class ImageCache:
     """Keeps images until `megabytes` are used. Evicting would not pay: epochs visit them all."""
 
     def __init__(self, megabytes: float) -> None:
-        self._room = megabytes * 2**20
+        self.room = int(megabytes * 2**20)
         self._images: dict[Any, np.ndarray] = {}
 
     def get(self, key: Any, load: Callable[[], np.ndarray]) -> np.ndarray:
         if (image := self._images.get(key)) is None:
             image = load()
-            if image.nbytes <= self._room:
-                self._room -= image.nbytes
+            if image.nbytes <= self.room:
+                self.room -= image.nbytes
                 self._images[key] = image
         return image
+
+
+class SharedImageCache:
+    """An `ImageCache` of (H, W, C) uint8 images, in `room` bytes that all workers share.
+
+    The memory is a log of headers and pixels, which each process indexes for itself. `context` is
+    the multiprocessing context that will start the workers.
+    """
+
+    HEADER = struct.Struct("32s3q")  # the key's digest, and the shape
+
+    def __init__(self, room: int, context: Any) -> None:
+        # Unlike a RawArray, it is not filled in advance; unlike SharedMemory, a kill frees it.
+        self._memory = BufferWrapper(room)
+        self._end = context.Value("q", 0)
+        self._indexed = 0
+        self._images: dict[bytes, np.ndarray] = {}
+
+    def get(self, key: Any, load: Callable[[], np.ndarray]) -> np.ndarray:
+        name = digest(key).encode()
+        if self._has(name):
+            return self._images[name]
+        image = load()
+        memory = self._memory.create_memoryview()
+        with self._end.get_lock():
+            start = self._end.value + self.HEADER.size
+            if not self._has(name) and start + image.nbytes <= len(memory):
+                self.HEADER.pack_into(memory, self._end.value, name, *image.shape)
+                np.ndarray(image.shape, np.uint8, memory, start)[:] = image
+                self._end.value = start + image.nbytes
+        return image
+
+    def _has(self, name: bytes) -> bool:
+        while name not in self._images and self._indexed < self._end.value:
+            memory = self._memory.create_memoryview()
+            found, *shape = self.HEADER.unpack_from(memory, self._indexed)
+            image = np.ndarray(shape, np.uint8, memory, self._indexed + self.HEADER.size)
+            self._images[found] = image
+            self._indexed += self.HEADER.size + image.nbytes
+        return name in self._images

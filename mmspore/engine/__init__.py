@@ -3,4 +3,4 @@
 import mmspore.upstream  # noqa: F401
 
 # isort: split
-from . import hooks, measure_loop, optimizers, train_loop  # noqa: F401
+from . import hooks, measure_loop, optim_wrappers, optimizers, train_loop  # noqa: F401

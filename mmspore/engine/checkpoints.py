@@ -1,5 +1,6 @@
 """The checkpoint file: weights and plain data, so that opening one runs no code."""
 
+import io
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -10,7 +11,7 @@ import torch
 
 from mmspore.errors import UserError
 from mmspore.inference.spec import ModelSpec
-from mmspore.io.files import atomic_path
+from mmspore.io.files import write_bytes
 from mmspore.zoo import find_weights
 
 
@@ -36,8 +37,10 @@ class Checkpoint:
             training_images=list(self.training_images),
             resume=self.resume,
         )
-        with atomic_path(self.path) as partial, partial.open("wb") as file:
-            torch.save(content, file)
+        # PyTorch's own writer turns a full disk into an error that does not say so.
+        saved = io.BytesIO()
+        torch.save(content, saved)
+        write_bytes(self.path, saved.getvalue())
 
 
 def read_checkpoint(model: str | Path) -> Checkpoint:

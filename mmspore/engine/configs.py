@@ -30,6 +30,14 @@ def read_config(
     imports: Sequence[str] = (),
 ) -> Config:
     """The config with `options` merged in, and its work dir settled."""
+    cfg = load_config(config, options, imports)
+    cfg.work_dir = str(work_dir or cfg.get("work_dir") or Path("work_dirs", Path(config).stem))
+    return cfg
+
+
+def load_config(
+    config: str | Path, options: Mapping[str, Any] | None, imports: Sequence[str]
+) -> Config:
     import_user_modules(imports)
     path = find_config(config)
     try:
@@ -37,5 +45,4 @@ def read_config(
         cfg.merge_from_dict(dict(options or {}))
     except Exception as error:  # A config is a Python file, and may fail in any way.
         raise UserError(f"{path}: {type(error).__name__}: {error}") from error
-    cfg.work_dir = str(work_dir or cfg.get("work_dir") or Path("work_dirs", path.stem))
     return cfg

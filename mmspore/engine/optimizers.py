@@ -19,6 +19,11 @@ class Muon(torch.optim.AdamW):
     timm's and PyTorch's own orthogonalise in bfloat16, which most CPUs only emulate.
     """
 
+    def __init__(self, params: Any, **options: Any) -> None:
+        super().__init__(params, **options)
+        # A fused AdamW skips overflowed steps by itself. Here the loss scaler must.
+        self._step_supports_amp_scaling = False
+
     @torch.no_grad()
     def step(self, closure: Any = None) -> None:
         gradients = {}

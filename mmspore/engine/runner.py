@@ -1,9 +1,10 @@
 """mmengine's Runner, with checkpoints that hold plain data only."""
 
 import logging
+import multiprocessing
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self
@@ -19,7 +20,10 @@ from mmspore.errors import UserError
 from mmspore.inference.spec import ModelSpec
 from mmspore.io.files import write_bytes
 
+from .allocator import memory_reused
 from .checkpoints import Checkpoint, load_plain
+from .optim_wrappers import quicken
+from .quick_steps import accelerated, fixed_part, half_precision
 from .weights import load_weights, transfer_weights
 
 BEST, LAST = "best.pth", "last.pth"
@@ -41,6 +45,9 @@ class SafeRunner(Runner):
         files = [h for h in runner.logger.handlers if isinstance(h, logging.FileHandler)]
         log = logging.getLogger("mmspore")
         log.handlers += files
+        # On a full disk, each lost line would print a traceback. The next save says it once.
+        for handler in files:
+            handler.handleError = lambda record: None  # type: ignore[method-assign]
         try:
             yield runner
         except FileNotFoundError as error:
@@ -53,11 +60,33 @@ class SafeRunner(Runner):
         finally:
             for handler in files:
                 log.removeHandler(handler)
-                handler.close()
+                with suppress(OSError):
+                    handler.close()
 
     @property
     def network(self) -> nn.Module:
         return self.model.module if is_model_wrapper(self.model) else self.model
+
+    def setup_env(self, env_cfg: dict) -> None:
+        """mmengine would force the whole process to fork, which is unsafe on macOS."""
+        own = dict(mp_start_method=multiprocessing.get_start_method())
+        super().setup_env(dict(env_cfg, mp_cfg=own | dict(env_cfg.get("mp_cfg", {}))))
+
+    def train(self) -> nn.Module:
+        with memory_reused(), self._accelerated():
+            return super().train()
+
+    def _accelerated(self) -> AbstractContextManager:
+        """MMLab's own mixed precision, on request."""
+        if self.cfg.get("amp"):
+            self.optim_wrapper = dict(self.optim_wrapper, type="AmpOptimWrapper")
+        return nullcontext()
+
+    def dump_config(self) -> None:
+        """Not over the user's own file, should the work dir hold it."""
+        source = Path(self.cfg.filename or "")
+        if source.resolve() != Path(self.work_dir, source.name).resolve():
+            super().dump_config()
 
     def load_checkpoint(self, filename: str, *args: Any, **kwargs: Any) -> dict:
         content = load_plain(Path(filename))
@@ -77,6 +106,19 @@ class SporeRunner(SafeRunner):
     start_from: Checkpoint | None = None
     training_images: tuple[str, ...] = ()
     best_score: float | None = None
+
+    def _accelerated(self) -> AbstractContextManager:
+        if not fixed_part(self.network):
+            return super()._accelerated()
+        cfg, dtype = self.cfg, half_precision(self.cfg.get("amp"))
+        self.optim_wrapper = quicken(self.optim_wrapper, scale_loss=dtype is torch.float16)
+        cuda_graph = cfg.get("cuda_graph", True) and torch.cuda.is_available()
+        return accelerated(self.network, dtype, cuda_graph, cfg.get("compile") or False)
+
+    def _maybe_compile(self, target: str) -> None:
+        """A whole step would compile anew for each number of objects."""
+        if not fixed_part(self.network):
+            super()._maybe_compile(target)
 
     def load_or_resume(self) -> None:
         checkpoint = self.start_from

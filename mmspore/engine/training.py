@@ -3,6 +3,7 @@
 import logging
 import time
 from dataclasses import replace
+from importlib.util import find_spec
 from pathlib import Path
 
 import torch
@@ -10,6 +11,7 @@ from mmengine import Config
 from mmengine.dist import barrier, is_main_process
 
 from mmspore.errors import UserError
+from mmspore.io.files import PARTIAL
 from mmspore.records import class_key
 
 from .checkpoints import Checkpoint, read_checkpoint
@@ -20,19 +22,32 @@ from .runner import BEST, LAST, SafeRunner, SporeRunner
 log = logging.getLogger(__name__)
 
 
-def enable_amp(cfg: Config) -> None:
-    if not torch.cuda.is_available():
+def set_amp(cfg: Config, amp: bool | None) -> None:
+    if amp is not None:
+        cfg.amp = amp
+    if cfg.get("amp") and not torch.cuda.is_available():
         raise UserError("--amp needs a CUDA GPU, and none was found")
-    cfg.optim_wrapper.update(type="AmpOptimWrapper", loss_scale="dynamic")
+
+
+def add_tensorboard(cfg: Config) -> None:
+    if not find_spec("tensorboard"):
+        raise UserError("--tensorboard needs it installed: pip install tensorboard")
+    visualizer = cfg.setdefault("visualizer", dict(type="Visualizer"))
+    backends = visualizer.get("vis_backends") or [dict(type="LocalVisBackend")]
+    if (backend := dict(type="TensorboardVisBackend")) not in backends:
+        cfg.visualizer.vis_backends = [*backends, backend]
 
 
 def guard_work_dir(cfg: Config, overwrite: bool) -> None:
-    earlier = sorted(Path(cfg.work_dir).glob("*.pth"))
+    unfinished = set(Path(cfg.work_dir).glob(f"{PARTIAL}*.pth"))  # what a kill left
+    earlier = sorted(set(Path(cfg.work_dir).glob("*.pth")) - unfinished)
     if earlier and not cfg.get("resume") and not overwrite:
         raise UserError(
             f"{cfg.work_dir} already holds a run ({earlier[0].name}).\n"
             "Choose another --work-dir, go on with --resume, or replace it with --overwrite."
         )
+    for path in unfinished:
+        path.unlink(missing_ok=True)
     barrier()
 
 
@@ -67,6 +82,7 @@ def train_on_fields(cfg: Config, validate: bool, deadline: float | None) -> None
         if spec.germinated is None and classes == start.classes:
             spec = replace(spec, germinated=start.spec.germinated)
     apply_data(cfg, source, spec, train="train", val="val" if validate else None)
+    cfg.train_dataloader.setdefault("pin_memory", torch.cuda.is_available())
     if start:
         cfg.model = without_pretraining(cfg.model)
 

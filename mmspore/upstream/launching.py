@@ -1,8 +1,15 @@
 """Starting ranks on a machine without CUDA, which mmengine's launchers take for granted."""
 
+import atexit
+import multiprocessing
+from contextlib import nullcontext
+from unittest.mock import patch
+
 import torch
 from mmengine import Config
 from mmengine.dist import init_dist, is_distributed
+
+from mmspore.errors import UserError
 
 
 def start_ranks(cfg: Config, launcher: str) -> None:
@@ -11,7 +18,9 @@ def start_ranks(cfg: Config, launcher: str) -> None:
     if launcher == "none":
         return
     on_cpu = not torch.cuda.is_available()
+    options = dict(cfg.get("env_cfg", {}).get("dist_cfg", {}))
     if on_cpu:
+        options["backend"] = "gloo"
         cfg.model_wrapper_cfg = dict(
             type="MMDistributedDataParallel",
             device_ids=None,
@@ -20,7 +29,13 @@ def start_ranks(cfg: Config, launcher: str) -> None:
         )
     if is_distributed():
         return
-    if on_cpu:
-        torch.distributed.init_process_group("gloo")
-    else:
-        init_dist(launcher, **cfg.get("env_cfg", {}).get("dist_cfg", {}))
+    multiprocessing.get_start_method()  # settles on the default; mmengine would set spawn
+    try:
+        with patch("torch.cuda.set_device") if on_cpu else nullcontext():
+            init_dist(launcher, **options)
+    except KeyError as error:
+        raise UserError(
+            f"--launcher {launcher}: that launcher did not start this process ({error}).\n"
+            "Use tools/dist_train.sh or tools/slurm_train.sh, or their _test twins."
+        ) from error
+    atexit.register(torch.distributed.destroy_process_group)

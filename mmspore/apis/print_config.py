@@ -1,0 +1,30 @@
+"""A config with everything that it inherits."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from mmspore.errors import UserError
+from mmspore.io.files import atomic_path
+
+
+def print_config(
+    config: str | Path,
+    *,
+    save_path: str | Path | None = None,
+    cfg_options: Mapping[str, Any] | None = None,
+    imports: Sequence[str] = (),
+) -> str:
+    """The merged config as Python text. `save_path` ends in .py, .json or .yaml."""
+    if save_path and Path(save_path).suffix not in (".py", ".json", ".yaml", ".yml"):
+        raise UserError(f"--save-path {save_path}: name a .py, .json or .yaml file")
+
+    from mmspore.engine.configs import load_config
+
+    cfg = load_config(config, cfg_options, imports)
+    if save_path:
+        if Path(save_path).resolve() == Path(cfg.filename).resolve():
+            raise UserError(f"--save-path {save_path}: that is the config itself")
+        with atomic_path(Path(save_path)) as partial:
+            cfg.dump(partial)
+    return cfg.pretty_text

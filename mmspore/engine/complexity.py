@@ -1,0 +1,54 @@
+"""What a network costs to run."""
+
+from collections import Counter
+
+import numpy as np
+from mmengine import Config
+from mmengine.model import revert_sync_batchnorm
+from torch import nn
+from torch.nn.attention import SDPBackend, sdpa_kernel
+from torch.utils.flop_counter import FlopCounterMode
+
+from mmspore.inference.spec import ModelSpec
+from mmspore.registry import MODELS
+from mmspore.upstream.scopes import task_scope
+
+from .config_tree import follow_input_size, nested_dicts, without_pretraining
+from .runtimes import TorchRuntime
+from .stock_configs import task_of
+
+
+class CountingRuntime(TorchRuntime):
+    """Sums the multiply-adds of convolutions, matrix products and attention over its calls.
+
+    It freezes the model: the counter cannot follow trainable weights without gradients.
+    """
+
+    def __init__(self, model: nn.Module, spec: ModelSpec) -> None:
+        super().__init__(model.requires_grad_(False), spec)
+        self.parameters = sum(weight.numel() for weight in model.parameters())
+        self.multiply_adds = 0
+        # By the path of a module, such as "YOLOBackbone.stem".
+        self.by_module: Counter[str] = Counter()
+
+    def __call__(self, batch: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        # The counter has no formula for the CPU's fused attention.
+        with sdpa_kernel(SDPBackend.MATH), FlopCounterMode(display=False) as counter:
+            outputs = super().__call__(batch)
+        self.multiply_adds += counter.get_total_flops() // 2
+        for name, flops in counter.get_flop_counts().items():
+            self.by_module[name] += sum(flops.values()) // 2
+        return outputs
+
+
+def spec_without_data(cfg: Config) -> ModelSpec:
+    count = max(part.get("num_classes", 1) for part in nested_dicts(cfg.model))
+    names = tuple(map(str, range(count)))
+    return ModelSpec(**dict(cfg.measuring, task=task_of(cfg), classes=names, germinated=None))
+
+
+def untrained_model(cfg: Config, spec: ModelSpec) -> nn.Module:
+    """In eval mode, and with no download."""
+    follow_input_size(cfg, spec)
+    with task_scope(spec.task):
+        return revert_sync_batchnorm(MODELS.build(without_pretraining(cfg.model))).eval()
