@@ -22,14 +22,14 @@ def xtcocotools_stub() -> str:
     return f"xtcocotools @ {uri} ; python_version >= '3.12' or platform_machine in 'aarch64 arm64'"
 
 
-class BuildWithConfigs(build_py):
-    """Configs are edited at the top of the checkout, and installed inside the package."""
+class BuildWithFolders(build_py):
+    """Configs and the peers' scripts lie beside the package in a checkout, and install inside it."""
 
     def run(self) -> None:
         super().run()
-        if not self.editable_mode:
-            target = Path(self.build_lib, "mmspore", "configs")
-            shutil.copytree(ROOT / "configs", target, dirs_exist_ok=True)
+        for folder in () if self.editable_mode else (ROOT / "configs", ROOT / "tools" / "peers"):
+            target = Path(self.build_lib, "mmspore", folder.name)
+            shutil.copytree(folder, target, dirs_exist_ok=True)
 
 
 requirements = (ROOT / "requirements.txt").read_text().splitlines()
@@ -51,5 +51,5 @@ setup(
         "dev": ["build", "hypothesis", "import-linter", "mypy", "pytest", "ruff", "statsmodels"]
     },
     entry_points={"console_scripts": ["mmspore = mmspore.cli.main:main"]},
-    cmdclass={"build_py": BuildWithConfigs},
+    cmdclass={"build_py": BuildWithFolders},
 )
