@@ -14,7 +14,8 @@ from mmspore.engine.heatmaps import activation_heatmaps
 from mmspore.engine.testing import Scored
 from mmspore.io.files import write_bytes, write_json
 from mmspore.io.images import read_image, write_image
-from mmspore.io.sheets import read_sheet
+from mmspore.io.labelled_sheets import sheet_of_labelled
+from mmspore.io.labels import read_labels
 from mmspore.io.tables import write_table
 from mmspore.visualization import score_plots
 from mmspore.visualization.svg import figure_svg
@@ -50,7 +51,7 @@ def write_details(scored: Scored, folder: Path, samples: str | Path | None) -> d
 
 
 def _by_dose(scored: Scored, images: pd.DataFrame, samples: Path) -> pd.DataFrame:
-    sheet = read_sheet(samples, scored.all_images)
+    sheet = sheet_of_labelled(samples, read_labels(scored.folder), images["image"])
     groups = [name for name in ("isolate", "compound", "dose", "time") if name in sheet]
     manual, machine = (
         images.rename(columns={f"{side}_count": "spores", f"{side}_germinated": "germinated"})

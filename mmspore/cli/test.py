@@ -1,6 +1,6 @@
 from argparse import ArgumentParser, Namespace
 
-from .config_options import add_config_options, api_arguments
+from .config_options import add_config_options, add_picture_options, api_arguments
 from .options import add_score_option
 
 
@@ -11,11 +11,8 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--split", metavar="NAME", help="default: test, or val where there is no test split")
     add_score_option(parser)
     add("--out", metavar="FILE", help="also write the metrics, as JSON, to this file")
-    add("--show-dir", metavar="DIR", help="draw predictions over labels, into this folder")
+    add_picture_options(parser)
     add("--heatmaps", action="store_true", help="draw each class's activation heatmap too")
-    add("--interval", type=int, default=1, metavar="N", help="draw one image in N")
-    add("--show", action="store_true", help="show the pictures in a window")
-    add("--wait-time", type=float, default=2, metavar="S", help="seconds that --show gives each")
 
 
 def run(args: Namespace) -> int:

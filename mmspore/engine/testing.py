@@ -9,7 +9,7 @@ from typing import Any
 from mmengine import Config
 from torch import nn
 
-from mmspore.datasets.source import Source
+from mmspore.datasets.source import Source, ensure_simulated
 from mmspore.errors import UserError
 from mmspore.evaluation.bootstrap import bootstrap_intervals
 from mmspore.evaluation.detection_scores import DetectionScores
@@ -30,8 +30,8 @@ class Scored:
     metrics: dict[str, Any]
     model: nn.Module
     spec: ModelSpec
-    # Every image of the data by name, in any split.
-    all_images: dict[str, Path]
+    # Where the labels lie.
+    folder: Path
     # On rank 0: labelled and predicted fields, and a detector's further figures.
     pairs: list[tuple[Field, Field]]
     details: DetectionScores | None
@@ -49,7 +49,7 @@ def score_on_fields(
 ) -> Scored:
     """`overrides` are fields of the checkpoint's `ModelSpec` that the user set."""
     source = open_source(cfg)
-    split = _choose_split(source, split)
+    split = choose_split(source, split)
     spec = checkpoint.spec or describe_model(
         cfg, source, checkpoint.classes or source.classes, split
     )
@@ -96,11 +96,11 @@ def score_on_fields(
         (field, replace(field, objects=found[found.scores >= least]))
         for field, found in metric.pairs
     ]
-    images = {field.name: field.path for part in source.splits.values() for field in part}
-    return Scored(metrics, runner.network, spec, images, pairs, getattr(metric, "scores", None))
+    folder = Path(cfg.data.get("path") or ensure_simulated(cfg.data.simulated))
+    return Scored(metrics, runner.network, spec, folder, pairs, getattr(metric, "scores", None))
 
 
-def _choose_split(source: Source, wanted: str | None) -> str:
+def choose_split(source: Source, wanted: str | None) -> str:
     wanted = dict(valid="val", validation="val").get(wanted or "", wanted)
     for split in [wanted] if wanted else ["test", "val"]:
         if split in source.splits:

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from mmspore.assay.spores import measure_spores
-from mmspore.assay.stems import bundle_errors
+from mmspore.assay.stems import bundle_errors, bundle_figures, stem_part
 from mmspore.records import Field, Objects
 from mmspore.records.geometry import box_iou
 
@@ -139,6 +139,9 @@ def _count_images(counted: Pairs, germinated: Sequence[str] | None) -> pd.DataFr
             row[f"{side}_count"] = tally.spores
             row[f"{side}_germinated"] = tally.germinated if germinated is not None else np.nan
             row[f"{side}_rate"] = tally.rate
+            if any(map(stem_part, field.classes)):
+                traits = bundle_figures(replace(field, objects=objects))
+                row |= {f"{side}_{name}": value for name, value in traits.items()}
         rows.append(row)
     return pd.DataFrame(rows)
 

@@ -11,6 +11,13 @@ from mmspore.records import Field
 
 from .overlays import BLUE, GREY, ORANGE, PINK, YELLOW, Layer, box_outlines, draw_overlay
 
+_COMPARED = {
+    "count": "Count",
+    "rate": "Germination rate (%)",
+    "small_count": "Small bundles",
+    "small_area": "Their boxes' share of the image",
+}
+
 
 def plot_precision_recall(curves: Mapping[str, np.ndarray], title: str) -> Figure:
     figure = Figure(figsize=(4.8, 4.2), layout="constrained")
@@ -39,17 +46,24 @@ def plot_confusion(matrix: np.ndarray, classes: Sequence[str], title: str) -> Fi
 
 
 def plot_against_labels(images: pd.DataFrame, title: str) -> Figure:
-    """A dot an image, for counts and, where there are any, rates."""
-    panels = {"count": "Count", "rate": "Germination rate (%)"}
-    panels = {key: name for key, name in panels.items() if images[f"labelled_{key}"].notna().any()}
-    figure = Figure(figsize=(4.2 * len(panels), 4.2), layout="constrained")
+    """A dot an image, for each figure of `_COMPARED` that the labels give."""
+    known = images.dropna(axis=1, how="all")
+    panels = {key: name for key, name in _COMPARED.items() if f"labelled_{key}" in known}
+    if "small_count" in panels:
+        del panels["count"]  # of bundles, cavities and stems together
+    figure = Figure(figsize=(4.2 * len(panels), 4.6), layout="constrained")
     figure.suptitle(title)
     for place, (key, name) in enumerate(panels.items(), 1):
         axes = figure.add_subplot(1, len(panels), place)
         pairs = images[[f"labelled_{key}", f"predicted_{key}"]].dropna().to_numpy()
-        top = 1.05 * pairs.max(initial=1)
+        top = 1.05 * (pairs.max(initial=0) or 1)
         axes.axline((0, 0), slope=1, color="0.7", linewidth=1)
         axes.plot(*pairs.T, "o", alpha=0.6, markersize=5, clip_on=False)
+        if len(set(pairs[:, 0])) > 1:
+            slope, intercept = np.polyfit(*pairs.T, 1)
+            fit = f"Least squares: y = {slope:.2f}x {intercept:+.2g}"
+            axes.axline((0, intercept), slope=slope, color="C1", linewidth=1, label=fit)
+            axes.legend(loc="upper left", frameon=False)
         axes.set(xlabel="Labelled", ylabel="Predicted", title=name, xlim=(0, top), ylim=(0, top))
     return figure
 

@@ -1,0 +1,2 @@
+subject = "spores"
+data = dict(simulated=dict(kind="fusarium", images=400, seed=0))

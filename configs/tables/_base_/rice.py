@@ -1,0 +1,3 @@
+subject = "stems"
+# One section an accession, so that no test image has a sibling in training.
+data = dict(simulated=dict(kind="stems", images=400, seed=0, sections=1))

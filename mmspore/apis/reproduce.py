@@ -1,0 +1,89 @@
+"""Training, scoring and writing the tables that table configs describe."""
+
+import logging
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from mmspore.errors import UserError
+
+from .reproduction.catalogue import find_tables, list_tables
+
+if TYPE_CHECKING:
+    from .reproduction.writing import Reproduced
+
+__all__ = ["list_tables", "reproduce"]
+log = logging.getLogger(__name__)
+
+
+def reproduce(
+    tables: str | Path | Sequence[str | Path],
+    out: str | Path,
+    *,
+    data: str | Path | None = None,
+    samples: str | Path | None = None,
+    budget: str | int | None = None,
+    seeds: int = 1,
+    germinated: Sequence[str] = (),
+    diameter: float | None = None,
+    group_by: str | None = None,
+    cfg_options: Mapping[str, Any] | None = None,
+    imports: Sequence[str] = (),
+) -> "dict[str, Reproduced]":
+    """Train what is missing in `out`, and write each table. Returns them by name.
+
+    A table is a name from `list_tables`, a paper's name, `all`, or a table config's path. `budget`
+    is `smoke`, `paper` or steps a row. A row that fails is reported in its table's `failures`,
+    and stops nothing else.
+    """
+    from .models import check_settings
+
+    paths = find_tables([tables] if isinstance(tables, str | Path) else tables)
+    check_settings(None, diameter)
+    if seeds < 1:
+        raise UserError(f"--seeds {seeds}: give the number of runs a row, 1 or more")
+    for option, path in dict(data=data, samples=samples).items():
+        if path is not None and not (str(path) and Path(path).exists()):
+            raise UserError(f"--{option} {path}: no such folder or file")
+    out = Path(out).resolve()
+    if data and out.is_relative_to(Path(data).resolve()):
+        raise UserError(f"--out {out}: lies inside --data, where its pictures would pass for data")
+    given = dict(
+        path=data and str(Path(data).resolve()),
+        samples=samples and str(Path(samples).resolve()),
+        germinated=list(germinated),
+        diameter=diameter,
+        group_by=group_by,
+    )
+    budget = None if budget is None else _checked_budget(budget, "--budget")
+
+    from mmspore.datasets.source import forget_sources
+
+    from .reproduction.definitions import read_table_config
+    from .reproduction.planning import Planner, Settings
+    from .reproduction.writing import write_tables
+
+    forget_sources()
+    given = {key: value for key, value in given.items() if value}
+    planner = Planner(Settings(out, given, seeds, cfg_options or {}, imports))
+    plans = []
+    for path, named in paths.items():
+        table = read_table_config(path, imports)
+        plan = planner.outline(table, budget or _checked_budget(table.budget, f"{path}: budget"))
+        if not (lacking := plan.lacks(named)):
+            plans.append(plan)
+        elif named:
+            raise UserError(f"{table.name} needs {lacking}")
+        else:
+            log.warning("Skipping %s, which needs %s", table.name, lacking)
+    if not plans:
+        raise UserError(f"{data}: suits none of these tables. Name one to run it all the same.")
+    return write_tables(planner, plans)
+
+
+def _checked_budget(budget: str | int, name: str) -> str | int:
+    if budget in ("smoke", "paper"):
+        return budget
+    if not str(budget).isdecimal() or int(budget) < 1:
+        raise UserError(f"{name} {budget}: give smoke, paper, or a number of steps a row")
+    return int(budget)
