@@ -48,7 +48,16 @@ setup(
     },
     install_requires=[line for line in requirements if line[0] != "#"] + [xtcocotools_stub()],
     extras_require={
-        "dev": ["build", "hypothesis", "import-linter", "mypy", "pytest", "ruff", "statsmodels"]
+        "dev": [
+            "build",
+            "hypothesis",
+            "import-linter",
+            "mypy",
+            "pytest",
+            "ruff",
+            "statsmodels",
+            "tensorboard",
+        ]
     },
     entry_points={"console_scripts": ["mmspore = mmspore.cli.main:main"]},
     cmdclass={"build_py": BuildWithFolders},
