@@ -5,6 +5,7 @@ _base_ = [
     "_base_/default_runtime.py",
 ]
 
+pretraining = "ImageNet EfficientNet-B0 (timm)"
 measuring = dict(size_divisor=128)
 train_dataloader = dict(batch_size=8)
 

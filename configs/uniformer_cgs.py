@@ -1,4 +1,5 @@
-# The Fusarium paper's keypoint model: UniFormer-S with CBAM, GFHL and SimCC. To take one out:
+# The Fusarium paper's keypoint model: UniFormer-S with CBAM, GFHL and SimCC. The configs
+# fusarium/uniformer*.py take them out:
 #   CBAM   model.neck=None
 #   GFHL   model.head.loss=None                 (KL for SimCC, squared error for heatmaps)
 #   SimCC  model.head.type=mmspore.HeatmapHead

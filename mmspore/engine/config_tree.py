@@ -4,6 +4,10 @@ from collections.abc import Iterator
 from copy import deepcopy
 from typing import Any
 
+from mmengine import Config
+
+from mmspore.inference.spec import ModelSpec
+
 # Outputs an image: the second stage of a two-stage detector pays for every proposal.
 MOST_BOXES, MOST_PROPOSALS = 10_000, 3_000
 
@@ -45,3 +49,18 @@ def lift_output_limits(model: dict) -> None:
             part.update(
                 {key: max(part[key], limit) for key in ("max_per_img", "nms_pre") if key in part}
             )
+
+
+def follow_input_size(cfg: Config, spec: ModelSpec) -> None:
+    """Hand the input size to a `Resize` that has no scale, and to keypoint heads and codecs."""
+    for part in nested_dicts([cfg.model, cfg.get("train_dataloader")]):
+        kind = str(part.get("type", ""))
+        # MMLab gives width first.
+        size = spec.input_size if kind.startswith("mmspore.") else spec.input_size[::-1]
+        if kind == "Resize" and not (part.get("scale") or part.get("scale_factor")):
+            part["scale"] = size
+        elif spec.task == "keypoints" and kind and "input_size" in part:
+            for key in {"heatmap_size", "in_featuremap_size"} & part.keys():
+                sides = zip(part[key], size, part["input_size"], strict=True)
+                part[key] = tuple(cells * new // old for cells, new, old in sides)
+            part["input_size"] = size

@@ -7,7 +7,7 @@ train_dataloader = dict(
         pipeline=[
             dict(type="mmspore.LoadField"),
             dict(type="LoadAnnotations", with_bbox=True),
-            dict(type="Resize", scale=_base_.measuring.input_size[::-1], keep_ratio=True),
+            dict(type="Resize", scale=None, keep_ratio=True),  # to measuring.input_size
             dict(type="RandomFlip", prob=0.75, direction=["horizontal", "vertical", "diagonal"]),
             dict(type="PackDetInputs"),
         ]

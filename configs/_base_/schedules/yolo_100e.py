@@ -19,7 +19,7 @@ param_scheduler = [
 custom_hooks = [
     dict(
         type="EMAHook",
-        ema_type="ExpMomentumEMA",
+        ema_type="mmspore.FusedEMA",
         momentum=1e-4,
         gamma=2000 * 4,
         interval=4,

@@ -4,10 +4,10 @@ import math
 
 import torch
 from mmdet.models.losses.utils import weight_reduce_loss
-from mmdet.structures.bbox import bbox_overlaps
 from torch import Tensor, nn
 
 from mmspore.errors import UserError
+from mmspore.models.tensors import aligned_iou
 from mmspore.registry import MODELS
 
 _EPS = 1e-7
@@ -16,17 +16,23 @@ _EPS = 1e-7
 def complete_iou(first: Tensor, second: Tensor) -> Tensor:
     """CIoU of (N, 4) boxes. MMDetection's drops the aspect term below an IoU of 0.5, and
     torchvision's waits for the device."""
-    iou = bbox_overlaps(first, second, is_aligned=True)
-    (low, high), (other_low, other_high) = first.split(2, -1), second.split(2, -1)
-    hull = torch.maximum(high, other_high) - torch.minimum(low, other_low)
-    apart = (low + high - other_low - other_high) / 2
+    iou = aligned_iou(first, second)
+    apart, diagonal = _centres_and_hull(first, second)
     slope, other_slope = (
         torch.atan(size[:, 0] / size[:, 1].clamp(min=_EPS))
-        for size in (high - low, other_high - other_low)
+        for size in (first[:, 2:] - first[:, :2], second[:, 2:] - second[:, :2])
     )
     aspect = (2 / math.pi * (slope - other_slope)) ** 2
     share = (aspect / (1 - iou + aspect).clamp(min=_EPS)).detach()
-    return iou - apart.square().sum(-1) / (hull.square().sum(-1) + _EPS) - share * aspect
+    return iou - apart / diagonal - share * aspect
+
+
+def _centres_and_hull(first: Tensor, second: Tensor) -> tuple[Tensor, Tensor]:
+    """The squares of the distance between centres, and of the diagonal of a box round both."""
+    (low, high), (other_low, other_high) = first.split(2, -1), second.split(2, -1)
+    hull = torch.maximum(high, other_high) - torch.minimum(low, other_low)
+    apart = (low + high - other_low - other_high) / 2
+    return apart.square().sum(-1), hull.square().sum(-1) + _EPS
 
 
 class BoxLoss(nn.Module):
@@ -69,8 +75,51 @@ class PIoULoss(BoxLoss):
     def each(self, boxes: Tensor, truth: Tensor) -> Tensor:
         size = (truth[:, 2:] - truth[:, :2]).clamp(min=_EPS)
         penalty = ((boxes - truth).abs() / size.repeat(1, 2)).mean(-1)
-        loss = 2 - bbox_overlaps(boxes, truth, is_aligned=True) - torch.exp(-(penalty**2))
+        loss = 2 - aligned_iou(boxes, truth) - torch.exp(-(penalty**2))
         if self.version == 1:
             return loss
         quality = self.focus * torch.exp(-penalty)
         return 3 * quality * torch.exp(-(quality**2)) * loss
+
+
+@MODELS.register_module()
+class WiseIoULoss(BoxLoss):
+    """Wise-IoU version 3 (Tong et al., 2023), which learns most from boxes of ordinary quality.
+
+    A box's quality is its 1 - IoU over the running mean of that, which moves by `momentum`.
+    """
+
+    running_mean: Tensor
+
+    def __init__(
+        self,
+        alpha: float = 1.9,
+        delta: float = 3.0,
+        momentum: float = 0.01,
+        loss_weight: float = 1.0,
+    ) -> None:
+        super().__init__(loss_weight)
+        self.alpha, self.delta, self.momentum = alpha, delta, momentum
+        self.register_buffer("running_mean", torch.tensor(1.0))
+
+    def forward(
+        self,
+        boxes: Tensor,
+        truth: Tensor,
+        weight: Tensor | None = None,
+        avg_factor: Tensor | None = None,
+    ) -> Tensor:
+        if self.training:
+            missed = 1 - aligned_iou(boxes.detach(), truth)
+            # Boxes of weight 0 are padding.
+            counted = torch.ones_like(missed) if weight is None else weight > 0
+            change = ((missed - self.running_mean) * counted).sum() / counted.sum().clamp(min=1)
+            self.running_mean += self.momentum * change
+        return super().forward(boxes, truth, weight, avg_factor)
+
+    def each(self, boxes: Tensor, truth: Tensor) -> Tensor:
+        missed = 1 - aligned_iou(boxes, truth)
+        outlier = missed.detach() / self.running_mean
+        focus = outlier / (self.delta * self.alpha ** (outlier - self.delta))
+        apart, diagonal = _centres_and_hull(boxes, truth)
+        return focus * torch.exp(apart / diagonal.detach()) * missed

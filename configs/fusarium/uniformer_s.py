@@ -1,0 +1,4 @@
+# UniFormer with SimCC alone, and its usual KL loss.
+_base_ = "uniformer_cs.py"
+
+model = dict(neck=None)

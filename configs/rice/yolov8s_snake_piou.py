@@ -1,0 +1,4 @@
+# Rice-SVBDete without fusion.
+_base_ = "yolov8s_snake.py"
+
+model = dict(bbox_head=dict(loss_bbox=dict(type="mmspore.PIoULoss")))
