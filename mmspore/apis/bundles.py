@@ -75,6 +75,7 @@ def bundles(
     score: float | None = None,
     imports: Sequence[str] = (),
     from_labels: bool = False,
+    fuse: bool = False,
     samples: Path | str | None = None,
     um_per_px: float | None = None,
     by: Sequence[str] = (),
@@ -82,11 +83,12 @@ def bundles(
     ignore: Sequence[str] = (),
     manual: Path | str | None = None,
     tables_only: bool = False,
+    launcher: str = "none",
 ) -> Bundles:
     """Measure the stem sections in `inputs` with `model`, or from their labels; write to `out`.
 
     The arguments are the command's options. Images that `out` already holds measurements of are
-    not measured again.
+    not measured again. Under a `launcher` only rank 0 returns; the others exit.
     """
     settings = dict(locals())
     out = Path(out)
@@ -102,6 +104,7 @@ def bundles(
         source = _StemPredictions(inputs, choice, out)
     else:
         source = open_source(inputs, out, choice, from_labels)
+    source.fuse = fuse
 
     # Everything that the user typed is checked before a model is loaded.
     sheet = pd.DataFrame({"image": list(source.images)})
@@ -115,7 +118,7 @@ def bundles(
     check_classes(source.classes, ignore, model or ", ".join(map(str, inputs)))
 
     folder = ResultFolder(out)
-    measured = measure(source, folder, stem_layers, tables_only=tables_only)
+    measured = measure(source, folder, stem_layers, tables_only=tables_only, launcher=launcher)
     with folder.replacing() as staging:
         rows: dict[str, dict[str, Any]] = {}
         write_table(_bundle_frames(measured, scales, rows), staging / "bundles.csv")

@@ -1,7 +1,7 @@
 """From micrographs, or their label files, to rates, degrees, EC50s and a report."""
 
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -16,16 +16,17 @@ from mmspore.assay.pooling import image_table, pool_fields
 from mmspore.assay.rules import Rule
 from mmspore.assay.spore_table import spore_frames
 from mmspore.assay.spores import Spores
-from mmspore.assay.tally import MEASURES, Tally
+from mmspore.assay.tally import Tally
 from mmspore.errors import UserError
 from mmspore.io.files import write_json
 from mmspore.io.images import find_images
 from mmspore.io.results import RUN_FILE, ResultFolder
 from mmspore.io.sheets import write_starter_sheet
-from mmspore.io.tables import write_table
+from mmspore.io.tables import first_few, write_table
 from mmspore.records import Field
 from mmspore.visualization.spore_pictures import spore_layers
 
+from .examining import Examiner
 from .manual import SAMPLE_FILE, ManualScoring, offer_sample
 from .measuring import Measured, measure
 from .models import choose_models
@@ -38,6 +39,7 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 _TABLES = ("spores", "images", "replicates", "treatments", "curves")
+_RESPONSES = ("degree", "tube_length", "traced_degree")
 _CURVE_COLUMNS = [
     *("response", "curve", "ec50", "ec50_se", "ec50_lower", "ec50_upper"),
     *("ec90", "slope", "dispersion", "status"),
@@ -51,7 +53,7 @@ class Germination:
     images: pd.DataFrame
     replicates: pd.DataFrame
     treatments: pd.DataFrame
-    # One for each response that was fitted: rate, then degree and tube length.
+    # One for each response that was fitted: rate, then degree, tube length and traced degree.
     dose_responses: tuple["DoseResponse", ...]
     agreement: "Agreement | None"
     grouping: Grouping
@@ -94,9 +96,11 @@ def germination(
     diameter: float | None = None,
     imports: Sequence[str] = (),
     from_labels: bool = False,
+    fuse: bool = False,
     samples: Path | str | None = None,
     germinated: Sequence[str] = (),
     min_tube: str | None = None,
+    skip_blurred: bool = False,
     um_per_px: float | None = None,
     by: Sequence[str] = (),
     pool: Sequence[str] = (),
@@ -105,11 +109,13 @@ def germination(
     reference: str | None = None,
     manual: Path | str | None = None,
     tables_only: bool = False,
+    launcher: str = "none",
 ) -> Germination:
     """Measure the images in `inputs` with `model`, or count their label files, and write to `out`.
 
     The arguments are the command's options. Images that `out` already holds measurements of are
-    not measured again, so a call with another sheet or rule loads no model.
+    not measured again, so a call with another sheet or rule loads no model. Under a `launcher`
+    only rank 0 returns; the others exit.
     """
     settings = dict(locals())
     out, rule = Path(out), Rule.parse(min_tube)
@@ -121,7 +127,7 @@ def germination(
     choice = None
     if model:
         choice = choose_models(model, keypoints, score=score, diameter=diameter, imports=imports)
-    source = open_source(inputs, out, choice, from_labels, germinated)
+    source = open_source(inputs, out, choice, from_labels, germinated, fuse)
 
     # Everything that the user typed is checked before a model is loaded.
     grouping = _grouping(source, samples, by, pool, control)
@@ -131,27 +137,34 @@ def germination(
 
         find_curve(curve)
     scales = calibrate(grouping.sheet, source.images, um_per_px, rule)
+    source.calibrate({name: scale for name, scale in scales.items() if scale})
     scoring = ManualScoring(Path(manual), source) if manual else None
 
     _announce_classes(source)
     rule.check_points(source.has_points and source.germinated is not None)
-    counting = Counting(source.germinated, rule, scales)
-    folder = ResultFolder(out)
+    counting = Counting(source.germinated, rule, scales, skip_blurred)
+    folder, examiner = ResultFolder(out), Examiner(source, out)
     measured = measure(
         source,
         folder,
         lambda field: spore_layers(field, counting(field)),
         counting.call_settings,
         tables_only,
+        examine=examiner,
+        launcher=launcher,
     )
+    if examiner.unread and source.has_points:
+        cause = min(examiner.unread.values())
+        log.warning("%d images have no traced lengths, such as %s", len(examiner.unread), cause)
 
     tallies: dict[str, Tally] = {}
+    notes: dict[str, Mapping[str, float]] = {}
     sizes = BodySizes()
 
     def tallied() -> Iterator[tuple[Field, Spores]]:
         for field in measured.fields():
             spores = counting(field)
-            tallies[field.name] = spores.tally()
+            tallies[field.name], notes[field.name] = spores.tally(), field.notes
             sizes.add(field.name, spores.body_length[spores.counted])
             yield field, spores
 
@@ -159,7 +172,8 @@ def germination(
         write_table(spore_frames(tallied(), counting.units), staging / "spores.csv")
         length_unit = counting.pooled_unit(grouping.sheet, sizes) if source.has_points else ""
         statuses = {name: measured.status(name) for name in source.images}
-        images = image_table(grouping, tallies, statuses, counting.units)
+        images = image_table(grouping, tallies, statuses, counting.units, notes)
+        _announce_flags(images, skip_blurred)
         replicates, treatments = pool_fields(grouping, tallies, length_unit)
         result = Germination(
             images,
@@ -219,12 +233,25 @@ def _announce_classes(source: Source) -> None:
         log.info("There is one class, %s, so spores are counted and the rate is blank.", classes[0])
 
 
+def _announce_flags(images: pd.DataFrame, skip_blurred: bool) -> None:
+    log.info(
+        "Counted %(spores)d spores, and left out %(left_out)d. Flagged but counted: %(clumped)d in "
+        "clumps, %(cut_tubes)d with a cut tube, %(untraced)d with a tube that could not be traced.",
+        images[["spores", "left_out", "clumped", "cut_tubes", "untraced"]].sum().to_dict(),
+    )
+    if blurred := images["image"][images["flags"] == "blurred"].tolist():
+        fate = "left out" if skip_blurred else "counted; --skip-blurred leaves them out"
+        log.warning(
+            "Blurred images: %d (%s). They are %s.", len(blurred), first_few(blurred, 3), fate
+        )
+
+
 def _fit(
     replicates: pd.DataFrame, grouping: Grouping, curve: str, reference: str | None
 ) -> tuple["DoseResponse", ...]:
     from mmspore.assay.dose_response import fit_dose_response
 
-    table = replicates[[*grouping.replicate, "spores", "germinated", *MEASURES]]
+    table = replicates[[*grouping.replicate, "spores", "germinated", *_RESPONSES]]
     return tuple(
         fit_dose_response(
             table,
@@ -234,7 +261,7 @@ def _fit(
             control=grouping.control,
             reference=reference,
         )
-        for response in (None, *MEASURES)
+        for response in (None, *_RESPONSES)
         if replicates[response or "rate"].notna().any()
     )
 

@@ -13,7 +13,7 @@ from mmspore.assay.controls import FEW_SPORES, WEAK_CONTROL, is_control
 from mmspore.assay.effects import FittedSeries
 from mmspore.assay.grouping import group_numbers
 from mmspore.errors import UserError
-from mmspore.io.images import read_image
+from mmspore.inference.parallel import in_parallel
 from mmspore.visualization.agreement_plot import plot_agreement
 from mmspore.visualization.curve_plots import plot_curve
 from mmspore.visualization.report import encode_jpeg
@@ -25,7 +25,6 @@ from mmspore.visualization.spore_pictures import (
 )
 from mmspore.visualization.treatment_plots import plot_treatments
 
-from .measuring import in_parallel
 from .reporting import Plot, Report
 
 if TYPE_CHECKING:
@@ -46,6 +45,7 @@ def write_report(
         "rate": "Germination (%)",
         "degree": "Germination degree (% of body length)",
         "tube_length": f"Tube length ({treatments['length_unit'][0]})",
+        "traced_degree": "Traced degree (% of body length)",
     }
     has_rate, has_points = run["germinated"] is not None, run["has_points"]
     fits = [fit for each in result.dose_responses for fit in each.fits]
@@ -87,7 +87,8 @@ def _titled(table: pd.DataFrame, fits: Sequence[FittedSeries]) -> list[dict[Any,
 
 def _caption(image: dict[Any, Any]) -> str:
     rate = f", {image['rate']:.0f}% germinated" if pd.notna(image["rate"]) else ""
-    return f"{image['spores']} spore{'' if image['spores'] == 1 else 's'}{rate}"
+    flags = f" ({image['flags']})" if image["flags"] else ""
+    return f"{image['spores']} spore{'' if image['spores'] == 1 else 's'}{rate}{flags}"
 
 
 def _curve_plots(
@@ -120,12 +121,12 @@ def _treatment_plots(
 def _gallery(result: "Germination", threshold: float) -> list[tuple[DoubtfulSpore, bytes]]:
     by_image = defaultdict(list)
     for spore in most_doubtful(result.fields(), threshold):
-        by_image[spore.path].append(spore)
+        by_image[spore.image].append(spore)
 
-    def close_ups(path: Path) -> list[tuple[DoubtfulSpore, bytes]]:
+    def close_ups(name: str) -> list[tuple[DoubtfulSpore, bytes]]:
         with suppress(UserError):  # Labels can be counted without their image.
-            image = read_image(path)
-            return [(s, encode_jpeg(close_up(image, s, _CLOSE_UP_SIDE))) for s in by_image[path]]
+            image = result.measured.source.read(name)
+            return [(s, encode_jpeg(close_up(image, s, _CLOSE_UP_SIDE))) for s in by_image[name]]
         return []
 
     pictures = [picture for each in in_parallel(close_ups, by_image) for picture in each]

@@ -10,11 +10,12 @@ from typing import Any
 
 from matplotlib.figure import Figure
 
+from mmspore.inference.parallel import in_parallel
 from mmspore.io.files import write_bytes
 from mmspore.visualization.report import render_report, thumbnail
 from mmspore.visualization.svg import figure_svg
 
-from .measuring import Measured, in_parallel
+from .measuring import Measured
 
 # The overlays in a report share about this many pixels, which keeps it small enough to mail.
 _OVERLAY_PIXELS = 60e6

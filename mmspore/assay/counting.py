@@ -48,9 +48,11 @@ class Counting:
     germinated: tuple[str, ...] | None
     rule: Rule
     um_per_px: Calibration
+    skip_blurred: bool = False
 
     def __call__(self, field: Field) -> Spores:
-        return measure_spores(field, self.germinated, self.rule, self.um_per_px[field.name])
+        scale = self.um_per_px[field.name]
+        return measure_spores(field, self.germinated, self.rule, scale, self.skip_blurred)
 
     @cached_property
     def units(self) -> dict[str, str]:
@@ -59,8 +61,9 @@ class Counting:
 
     @property
     def call_settings(self) -> tuple[object, ...]:
-        """All that decides, besides the records, whether a spore is called germinated."""
-        return self.germinated, self.rule, self.um_per_px if self.rule.unit == "µm" else None
+        """All that decides, besides the records, how a spore is counted and called."""
+        scales = self.um_per_px if self.rule.unit == "µm" else None
+        return self.germinated, self.rule, scales, self.skip_blurred
 
     def pooled_unit(self, sheet: pd.DataFrame, sizes: BodySizes) -> str | None:
         """The unit that the lengths of the sheet's images share; None if they may not be pooled."""

@@ -11,14 +11,14 @@ from mmspore.errors import UserError
 from .controls import FEW_SPORES, WEAK_CONTROL, is_control, match_controls
 from .grouping import Grouping, group_numbers
 from .intervals import Interval, inhibition_interval, mean_interval, rate_interval
-from .tally import MEASURES, Tally
+from .tally import DEGREES, FLAGGED, MEASURES, Tally
 
-_INHIBITIONS = {
-    "rate": "inhibition",
-    "degree": "degree_inhibition",
-    "tube_length": "tube_length_inhibition",
-}
-_COUNTS = dict.fromkeys(["spores", "germinated"], "Int64")
+_INHIBITIONS = {"rate": "inhibition"} | {name: f"{name}_inhibition" for name in MEASURES}
+_COUNTS = dict.fromkeys(["spores", "germinated", *FLAGGED], "Int64")
+_IMAGE_COLUMNS = [
+    *("spores", "germinated", "rate", "degree", "germinated_degree", "tube_length"),
+    *("traced_degree", "traced_tube_length", "length_unit", *FLAGGED, "blur", "diameter_px"),
+]
 
 
 def image_table(
@@ -26,6 +26,7 @@ def image_table(
     tallies: Mapping[str, Tally],
     statuses: Mapping[str, str],
     units: Mapping[str, str],
+    notes: Mapping[str, Mapping[str, float]],
 ) -> pd.DataFrame:
     """One row for each image of `statuses`. Those with no tally have no counts."""
 
@@ -37,14 +38,18 @@ def image_table(
             "spores": tally.spores,
             "germinated": tally.germinated,
             "rate": tally.rate,
-            "degree": tally.degree,
+            **{measure: tally.mean(measure) for measure in MEASURES},
             "germinated_degree": tally.germinated_degree,
-            "tube_length": tally.mean("tube_length"),
             "length_unit": units[name] if tally.has_points else "",
+            **{kind: tally.flagged[kind] for kind in FLAGGED},
+            "blur": notes[name].get("blur", math.nan),
+            "diameter_px": notes[name].get("diameter", math.nan),
         }
 
-    columns = [*_COUNTS, "rate", "degree", "germinated_degree", "tube_length", "length_unit"]
-    table = pd.DataFrame([figures(name) for name in statuses], columns=columns).astype(_COUNTS)
+    rows = [figures(name) for name in statuses]
+    table = pd.DataFrame(rows, columns=_IMAGE_COLUMNS).astype(_COUNTS)
+    table["flags"] = ["blurred" if row.get("blurred_images") else "" for row in rows]
+    del table["blurred_images"]
     table.insert(0, "image", list(statuses))
     table["status"] = list(statuses.values())
     carried = grouping.sheet.set_index("image").reindex(list(statuses)).reset_index(drop=True)
@@ -91,7 +96,7 @@ class _Pooler:
         self._is_control = is_control(replicates)
         self._controls = match_controls(replicates, grouping.by, grouping.control)
         self._expects_controls = "dose" in replicates or bool(self._is_control.any())
-        self._measures = MEASURES[:1] if length_unit is None else MEASURES
+        self._measures = DEGREES if length_unit is None else MEASURES
         self._unit = length_unit
         self._known: dict[tuple[int, ...], dict[str, Interval]] = {}
 
@@ -123,9 +128,11 @@ class _Pooler:
             "no_control": self._expects_controls and not untreated and math.isnan(control_rate),
             "few_spores": any(self._tallies[row].spores < FEW_SPORES for row in rows),
             "mixed_magnifications": self._unit is None,
+            "blurred": pooled.flagged["blurred_images"] > 0,
         }
         return figures | {
             "length_unit": self._unit,
+            **{kind: pooled.flagged[kind] if tallies else math.nan for kind in FLAGGED},
             "interval": own["rate"].basis,
             "flags": ";".join(name for name, raised in flags.items() if raised),
         }

@@ -11,6 +11,10 @@ from .spores import Spores
 
 _ROWS_A_FRAME = 20_000
 _POINT_COLUMNS = [f"{name.lower()}_{axis}" for name in KEYPOINT_NAMES for axis in "xy"]
+_LENGTH_COLUMNS = [
+    *("body_length", "tube_length", "degree"),
+    *("traced_tube_length", "traced_degree", "branch_length"),
+]
 
 
 def spore_frames(
@@ -60,9 +64,7 @@ def _frame(batch: Sequence[tuple[Field, Spores]], units: Mapping[str, str]) -> p
             "germinated": pd.array(joined("germinated"), "Int64"),
             "score": np.concatenate(scores, dtype=float).round(4),
             **dict(zip(["x0", "y0", "x1", "y1", *_POINT_COLUMNS], places.T, strict=True)),
-            **{name: joined(name) for name in ("body_length", "tube_length", "degree")},
-            "traced_tube_length": np.nan,
-            "traced_degree": np.nan,
+            **{name: joined(name) for name in _LENGTH_COLUMNS},
             "unit": by_image([units[field.name] for field in fields]),
             "counted": joined("counted").astype(int),
             "flags": flags,

@@ -1,15 +1,17 @@
 """From a field's records to each spore's call, lengths and flags."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from mmspore.records import Field, class_key
-from mmspore.records.geometry import body_lengths, tube_lengths
+from mmspore.records.geometry import body_lengths, line_lengths, tube_lengths
 
+from .quality import in_clumps, is_blurred
 from .rules import ANY_TUBE, Rule
-from .tally import Tally
+from .tally import Measure, Tally
 
 EDGE_PX = 2.0
 # In body lengths. A curved body can touch the edge while its Heads lie this far inside.
@@ -29,8 +31,16 @@ class Spores:
     body_length: np.ndarray
     tube_length: np.ndarray
     degree: np.ndarray
-    # Masks by name: edge, cut_tube, short_tube and missing_points.
+    # Along the centre lines, with the side branches, which `branch_length` gives alone.
+    traced_tube_length: np.ndarray
+    traced_degree: np.ndarray
+    branch_length: np.ndarray
+    # Masks by name: edge, cut_tube, short_tube, missing_points, untraced, clump and blurred.
     flags: dict[str, np.ndarray]
+    # (N, 2) what each end's tube adds to each measure, and whether the edge cuts that tube.
+    ends: dict[Measure, np.ndarray]
+    cut_ends: np.ndarray
+    blurred: bool
     has_rate: bool
     has_points: bool
 
@@ -41,8 +51,15 @@ class Spores:
             spores=int(self.counted.sum()),
             germinated=float(self.germinated[self.counted].sum()) if self.has_rate else np.nan,
             has_points=self.has_points,
-            values={"degree": self.degree[measured], "tube_length": self.tube_length[measured]},
-            cut=self.flags["cut_tube"][measured],
+            values={name: values[measured] for name, values in self.ends.items()},
+            cut=self.cut_ends[measured],
+            flagged=Counter(
+                left_out=int((~self.counted).sum()),
+                clumped=int(self.flags["clump"][self.counted].sum()),
+                cut_tubes=int(self.flags["cut_tube"][self.counted].sum()),
+                untraced=int(self.flags["untraced"][self.counted].sum()),
+                blurred_images=int(self.blurred),
+            ),
         )
 
 
@@ -51,6 +68,7 @@ def measure_spores(
     germinated: Sequence[str] | None,
     rule: Rule = ANY_TUBE,
     um_per_px: float | None = None,
+    skip_blurred: bool = False,
 ) -> Spores:
     """Apply the border rule and `rule`. `germinated` names the classes that have a visible tube."""
     objects = field.objects
@@ -63,43 +81,89 @@ def measure_spores(
         points = np.full((len(objects), 4, 2), np.nan)
     body, tubes = body_lengths(points), tube_lengths(points)
     at_edge, cut_ends = _edge_contacts(field, points, body, tubes)
-    cut_tube = visible & cut_ends
-    tube = np.where(visible, tubes.sum(axis=1), 0.0 if has_points else np.nan)
-    degree = np.where(visible, 100 * tube / body, tube)
+    traced, branches, untraced, runs_off = _traced_lengths(field, tubes, body)
+    cut_ends = (cut_ends | runs_off) & visible[:, None]
+    scale, to_degree = um_per_px or 1, 100 / body[:, None]
+    ends: dict[Measure, np.ndarray] = {
+        "tube_length": tubes * scale,
+        "degree": tubes * to_degree,
+        "traced_tube_length": traced * scale,
+        "traced_degree": traced * to_degree,
+    }
 
+    def both_ends(values: np.ndarray) -> np.ndarray:
+        return np.where(visible, values.sum(axis=1), 0.0 if has_points else np.nan)
+
+    degree, traced_degree = both_ends(ends["degree"]), both_ends(ends["traced_degree"])
     # Where a tube cannot be measured whole, the class decides.
-    longest = tubes.max(axis=1) * (1 + 1e-9)
+    longest, cut_tube = tubes.max(axis=1) * (1 + 1e-9), cut_ends.any(axis=1)
     short = visible & ~cut_tube & (longest < rule.min_pixels(body, um_per_px))
-    degree[short] = 0
+    degree[short] = traced_degree[short] = 0
+    blurred = is_blurred(field)
+    left_out = (at_edge & (objects.keypoints is not None)) | (blurred and skip_blurred)
     return Spores(
-        counted=~at_edge if objects.keypoints is not None else np.ones(len(objects), bool),
+        counted=~left_out,
         germinated=np.where(visible & ~short, 1.0, np.nan if germinated is None else 0.0),
-        body_length=body * (um_per_px or 1),
-        tube_length=tube * (um_per_px or 1),
+        body_length=body * scale,
+        tube_length=both_ends(ends["tube_length"]),
         degree=degree,
+        traced_tube_length=both_ends(ends["traced_tube_length"]),
+        traced_degree=traced_degree,
+        branch_length=both_ends(branches * scale),
         flags={
             "edge": at_edge,
             "cut_tube": cut_tube,
             "short_tube": short,
             "missing_points": np.isnan(degree) & has_points,
+            "untraced": visible & untraced.any(axis=1),
+            "clump": in_clumps(objects.boxes),
+            "blurred": np.full(len(objects), blurred),
         },
+        ends=ends,
+        cut_ends=cut_ends,
+        blurred=blurred,
         has_rate=germinated is not None,
         has_points=has_points,
     )
 
 
+def _traced_lengths(
+    field: Field, tubes: np.ndarray, body: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    """(N, 2) whole lengths, and those of the branches alone. Then masks of the tubes that could
+    not be traced, which enter at their straight length, and of those that run off the image.
+    """
+    traces = field.objects.traces
+    if traces is None:
+        unknown, none = np.full(tubes.shape, np.nan), np.zeros(tubes.shape, bool)
+        return unknown, unknown, none, none
+    lengths = line_lengths(traces)
+    missing = np.isnan(lengths[..., 0])
+    branches = np.where(np.isnan(tubes), np.nan, np.nansum(lengths[..., 1:], axis=-1))
+    # A trace can go on past a model's Tail, and a branch has none.
+    tips = traces[..., -1, :]
+    gaps = np.minimum(tips, np.subtract([field.width, field.height], tips))
+    runs_off = (gaps <= _tail_margins(body)[:, None, None, None]).any(axis=(2, 3))
+    whole = np.where(missing, tubes, lengths[..., 0]) + branches
+    return whole, branches, missing & (tubes > 0), runs_off
+
+
+def _tail_margins(body: np.ndarray) -> np.ndarray:
+    return np.fmax(TAIL_MARGIN * body, EDGE_PX)
+
+
 def _edge_contacts(
     field: Field, points: np.ndarray, body: np.ndarray, tubes: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """(N,) masks of the spores whose body is cut by the image's edge, and whose tube is."""
+    """Masks of the (N,) bodies and (N, 2) tubes that the image's edge cuts."""
     size, boxes = np.array([field.width, field.height]), field.objects.boxes
     # The last axis holds the distances to the left, top, right and bottom edges.
     box_touches = np.concatenate([boxes[:, :2], size - boxes[:, 2:]], axis=1) <= EDGE_PX
     gaps = np.concatenate([points, size - points], axis=2)
     head_gaps = gaps[:, :2].min(axis=1)
-    tail_margin = np.fmax(TAIL_MARGIN * body, EDGE_PX)[:, None, None]
-    tube_touches = ((gaps[:, 2:] <= tail_margin) & (tubes > 0)[..., None]).any(axis=1)
+    tail_margin = _tail_margins(body)[:, None, None]
+    tube_touches = (gaps[:, 2:] <= tail_margin) & (tubes > 0)[..., None]
     # A box may hold the tubes. Where one runs to an edge, the box says nothing about the body.
-    head_margin = np.where(tube_touches, EDGE_PX, np.fmax(HEAD_MARGIN * body, EDGE_PX)[:, None])
+    head_margin = np.fmax(HEAD_MARGIN * body[:, None] * ~tube_touches.any(axis=1), EDGE_PX)
     body_touches = box_touches & (np.isnan(head_gaps) | (head_gaps <= head_margin))
-    return body_touches.any(axis=1), tube_touches.any(axis=1)
+    return body_touches.any(axis=1), tube_touches.any(axis=2)

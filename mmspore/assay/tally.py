@@ -1,14 +1,19 @@
 """The count, rate and mean lengths of a group of spores."""
 
 import math
+from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Literal, Self
+from dataclasses import dataclass, field
+from typing import Literal, Self, get_args
 
 import numpy as np
 
-Measure = Literal["degree", "tube_length"]
-MEASURES: tuple[Measure, ...] = ("degree", "tube_length")
+Measure = Literal["degree", "tube_length", "traced_degree", "traced_tube_length"]
+MEASURES: tuple[Measure, ...] = get_args(Measure)
+# The measures that need no scale.
+DEGREES: tuple[Measure, ...] = ("degree", "traced_degree")
+# Spores that are not counted; then counted ones that are flagged; then images.
+FLAGGED = ("left_out", "clumped", "cut_tubes", "untraced", "blurred_images")
 
 
 def fill_censored(values: np.ndarray, lower_bound: np.ndarray) -> np.ndarray:
@@ -36,13 +41,16 @@ class Tally:
     spores: int
     germinated: float
     has_points: bool
-    # Each has one entry for every germinated spore with all its points.
+    # Each is (M, 2), for both ends of every germinated spore with all its points. Traced values are
+    # NaN where labels were counted without their image.
     values: dict[Measure, np.ndarray]
     cut: np.ndarray
+    # How many of each kind in FLAGGED.
+    flagged: Counter[str] = field(default_factory=Counter)
 
     @classmethod
     def pool(cls, tallies: Sequence[Self]) -> Self:
-        nothing = np.empty(0, bool)
+        nothing = np.empty((0, 2), bool)
         return cls(
             spores=sum(tally.spores for tally in tallies),
             germinated=sum(tally.germinated for tally in tallies) if tallies else math.nan,
@@ -52,6 +60,7 @@ class Tally:
                 for name in MEASURES
             },
             cut=np.concatenate([nothing, *(tally.cut for tally in tallies)]),
+            flagged=sum((tally.flagged for tally in tallies), Counter()),
         )
 
     @property
@@ -67,7 +76,7 @@ class Tally:
         return self.germinated_mean("degree")
 
     def germinated_mean(self, measure: Measure) -> float:
-        values = fill_censored(self.values[measure], self.cut)
+        values = self._known(measure)
         return float(values.mean()) if len(values) else math.nan
 
     def mean(self, measure: Measure) -> float:
@@ -80,7 +89,7 @@ class Tally:
 
         A germinated spore with missing points stands at the mean of the other germinated ones.
         """
-        known = fill_censored(self.values[measure], self.cut)
+        known = self._known(measure)
         if not (self.has_points and self.spores) or (self.germinated and not len(known)):
             return np.empty(0)
         values = np.zeros(self.spores)
@@ -88,3 +97,9 @@ class Tally:
             values[: int(self.germinated)] = known.mean()
             values[: len(known)] = known
         return values
+
+    def _known(self, measure: Measure) -> np.ndarray:
+        taken = np.isfinite(self.values[measure]).all(axis=1)
+        # Tube by tube: the edge cuts one whatever the other's length, which is not true of sums.
+        tubes = fill_censored(self.values[measure][taken].ravel(), self.cut[taken].ravel())
+        return tubes.reshape(-1, 2).sum(axis=1)

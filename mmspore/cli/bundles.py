@@ -1,7 +1,7 @@
 import argparse
 from pathlib import Path
 
-from .options import add_import_option, add_score_option
+from .options import add_import_option, add_launcher_option, add_score_option
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -12,6 +12,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_score_option(parser)
     add_import_option(parser)
     add("--from-labels", action="store_true", help="measure label files instead of running a model")
+    add("--fuse", action="store_true", help="merge the focal planes of each multi-page TIFF")
     add("--samples", type=Path, metavar="SHEET", help="CSV or xlsx with each image's accession")
     add("--um-per-px", type=float, metavar="X", help="a pixel's width in µm, unless in the sheet")
     for name, value, meaning in (
@@ -22,6 +23,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         add(name, action="append", default=[], metavar=value, help=f"{meaning}; may be repeated")
     add("--manual", type=Path, metavar="PATH", help="your labels for some images: reports errors")
     add("--tables-only", action="store_true", help="write only the CSV files and run.json")
+    add_launcher_option(parser)
 
 
 def run(args: argparse.Namespace) -> int:

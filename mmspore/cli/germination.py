@@ -5,14 +5,12 @@ from typing import TYPE_CHECKING
 
 from mmspore.errors import UserError
 
-from .dose_response import add_curve_options
-from .options import add_model_options
+from .dose_response import add_curve_options, print_some
+from .options import add_launcher_option, add_model_options
 
 if TYPE_CHECKING:
     from mmspore.apis.germination import Germination
     from mmspore.assay.effects import FittedSeries
-
-_MOST_LINES = 20
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -26,6 +24,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--out", type=Path, metavar="DIR", help="where results go; a second run reuses its work")
     add_model_options(parser)
     add("--from-labels", action="store_true", help="count label files instead of running a model")
+    add("--fuse", action="store_true", help="merge the focal planes of each multi-page TIFF")
+    add("--skip-blurred", action="store_true", help="leave blurred fields out, not only flag them")
     add("--samples", type=Path, metavar="SHEET", help="CSV or xlsx that says what each image shows")
     add(
         "--starter-sheet",
@@ -56,6 +56,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="label files, or a table of hand counts, for some of the images: reports agreement",
     )
     add("--tables-only", action="store_true", help="write only the CSV files and run.json")
+    add_launcher_option(parser)
 
 
 def run(args: argparse.Namespace) -> int:
@@ -83,11 +84,13 @@ def _print_result(result: "Germination") -> None:
             parts += ["{rate:.1f}% germinated ({rate_lower:.1f} to {rate_upper:.1f})".format(**row)]
         if not math.isnan(row["degree"]):
             parts += [f"degree {row['degree']:.1f}%"]
+        if not math.isnan(row["traced_degree"]):
+            parts += [f"traced {row['traced_degree']:.1f}%"]
         lines.append(", ".join(parts) + _flags(row["flags"]))
-    _print_some(lines)
+    print_some(lines)
 
     fits = [fit for each in result.dose_responses for fit in (*each.fits, *each.time_courses)]
-    _print_some([_curve_line(fit) for fit in fits])
+    print_some([_curve_line(fit) for fit in fits])
 
 
 def _curve_line(fit: "FittedSeries") -> str:
@@ -97,9 +100,3 @@ def _curve_line(fit: "FittedSeries") -> str:
 
 def _flags(flags: str) -> str:
     return f" [{flags}]" if flags else ""
-
-
-def _print_some(lines: list[str]) -> None:
-    more = [f"and {len(lines) - _MOST_LINES} more"] if len(lines) > _MOST_LINES else []
-    for line in lines[:_MOST_LINES] + more:
-        print(line)

@@ -1,24 +1,37 @@
 """Finding, reading and writing images. Whatever the file holds, callers get upright 8-bit RGB."""
 
 import glob
+import struct
 import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import takewhile
+from itertools import islice, takewhile
 from pathlib import Path
 
 import cv2
 import numpy as np
-from PIL import ExifTags, Image
+
+# Naming the plugins spares Pillow loading all of them, which takes 40 ms.
+from PIL import BmpImagePlugin, ExifTags, Image, JpegImagePlugin, PngImagePlugin, WebPImagePlugin
 
 from mmspore.errors import UserError
 
 from .files import write_bytes
+from .focal_stacks import fuse_planes
 from .folders import absolute, is_passed_over, names_below_common_folder, walk_files
 
 IMAGE_SUFFIXES = (".bmp", ".jpeg", ".jpg", ".png", ".tif", ".tiff", ".webp")
+_PLAIN_FORMATS = (
+    JpegImagePlugin.JpegImageFile.format,
+    PngImagePlugin.PngImageFile.format,
+    BmpImagePlugin.BmpImageFile.format,
+    WebPImagePlugin.WebPImageFile.format,
+)
 MAX_PIXELS = 160_000_000
+MAX_SIDE = 32_000  # OpenCV addresses pixels with 16 bits when it warps.
 MAX_IMAGE_BYTES = 2_000_000_000
+MAX_PAGES = 1000
+MAX_STACK_PIXELS = 2_000_000_000
 
 # Pillow only reads headers here, and MAX_PIXELS takes the place of its warning.
 warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
@@ -30,10 +43,13 @@ class _Header:
     height: int
     # The EXIF code, 1 to 8.
     orientation: int
-    # Which page holds the picture; None unless the file is a TIFF.
-    page: int | None = None
-    # Colour planes of more than 8 bits, stored one after another, which OpenCV garbles.
-    deep_planar: bool = False
+    # The pages that hold the picture; none unless the file is a TIFF.
+    pages: tuple[int, ...] = ()
+    # How many pictures those pages hold together, and along how many axes, such as depth and time.
+    planes: int = 1
+    plane_axes: int = 0
+    # Whether a page is one that OpenCV garbles: several planes, or deep colours one after another.
+    needs_tifffile: bool = False
 
 
 def is_image(path: Path) -> bool:
@@ -47,21 +63,26 @@ def image_size(path: Path | str) -> tuple[int, int]:
     return size[::-1] if header.orientation > 4 else size
 
 
-def read_image(path: Path | str) -> np.ndarray:
-    """(H, W, 3) uint8 RGB, upright. Transparency is ignored."""
+def read_image(path: Path | str, fuse: bool = False) -> np.ndarray:
+    """(H, W, 3) uint8 RGB, upright. Transparency is ignored.
+
+    A TIFF with several full-size pages is refused, unless `fuse` says that they are focal planes.
+    """
     header = _read_header(Path(path))
+    _check_planes(Path(path), header, fuse)
     try:
-        pixels = _decode(Path(path), header)
+        planes = _decode(Path(path), header)
+        pixels = fuse_planes(planes) if header.planes > 1 else next(planes)
+    except UserError:
+        raise
     except (cv2.error, OSError, ValueError) as error:
         cause = str(error).strip().splitlines()[0]
         raise UserError(f"{path}: cannot decode it ({cause})") from error
-    if pixels is None:
-        raise UserError(f"{path}: the image is damaged or cut short")
     if pixels.dtype != np.uint8:
         pixels = _to_8_bits(pixels)
     if pixels.ndim == 2:
         return cv2.cvtColor(pixels, cv2.COLOR_GRAY2RGB)
-    return cv2.cvtColor(pixels, cv2.COLOR_BGR2RGB, dst=pixels)
+    return cv2.cvtColor(pixels, cv2.COLOR_BGR2RGB)
 
 
 def write_image(path: Path, rgb: np.ndarray) -> None:
@@ -133,13 +154,15 @@ def _read_header(path: Path) -> _Header:
         raise UserError(f"{path}: cannot read it ({cause})") from error
     if header.width * header.height > MAX_PIXELS:
         raise UserError(too_large)
+    if max(header.width, header.height) > MAX_SIDE:
+        raise UserError(f"{path}: the image is past the limit of {MAX_SIDE} pixels a side")
     if path.stat().st_size > MAX_IMAGE_BYTES:
         raise UserError(f"{path}: the file is past the limit of {MAX_IMAGE_BYTES // 10**9} GB")
     return header
 
 
 def _plain_header(path: Path) -> _Header:
-    with Image.open(path, formats=("JPEG", "PNG", "BMP", "WEBP")) as image:
+    with Image.open(path, formats=_PLAIN_FORMATS) as image:
         # The PNG class's own method would decode the whole file.
         code = Image.Image.getexif(image).get(ExifTags.Base.Orientation, 1)
         return _Header(image.width, image.height, code if code in range(1, 9) else 1)
@@ -149,46 +172,85 @@ def _tiff_header(path: Path) -> _Header:
     import tifffile  # slow to import, and most users have no TIFFs
 
     with tifffile.TiffFile(path) as tiff:
-        pages = [page.aspage() for page in tiff.pages]
+        pages = [page.aspage() for page in islice(tiff.pages, MAX_PAGES + 1)]
+        if len(pages) > MAX_PAGES:
+            raise UserError(f"{path}: the file is past the limit of {MAX_PAGES} pages")
+        # tifffile stops quietly where a cut stack's list of pages runs past the end of the file.
+        tiff.filehandle.seek(tiff.pages.next_page_offset)
+        (onward,) = struct.unpack(
+            tiff.tiff.offsetformat, tiff.filehandle.read(tiff.tiff.offsetsize)
+        )
+        if onward >= tiff.filehandle.size:
+            raise EOFError
         largest = max(page.imagewidth * page.imagelength for page in pages)
         # Smaller pages are thumbnails or the levels of a pyramid.
         full = [i for i, page in enumerate(pages) if page.imagewidth * page.imagelength == largest]
         page = pages[full[0]]
-        planes = len(full) * page.imagedepth
+        layers = page.imagedepth
         if page.photometric == tifffile.PHOTOMETRIC.MINISBLACK and page.samplesperpixel > 2:
-            planes *= page.samplesperpixel
-        if planes > 1:
-            raise UserError(
-                f"{path}: holds {planes} pages of {page.imagewidth}×{page.imagelength} pixels, "
-                "such as focal planes or channels. Save the one to measure as an image of its own."
-            )
+            layers *= page.samplesperpixel
         code = int(page.tags.valueof("Orientation", 1))
         return _Header(
             page.imagewidth,
             page.imagelength,
             code if code in range(1, 9) else 1,
-            page=full[0],
-            deep_planar=page.axes == "SYX" and page.bitspersample > 8,
+            pages=tuple(full),
+            planes=len(full) * layers,
+            plane_axes=len(tiff.series[0].axes.strip("SYX")) if len(full) > 1 else 0,
+            needs_tifffile=layers > 1 or (page.axes == "SYX" and page.bitspersample > 8),
         )
 
 
-def _decode(path: Path, header: _Header) -> np.ndarray | None:
-    """Upright grey or BGR, at the file's own depth. None if the file is damaged."""
-    if header.deep_planar:
-        import tifffile
+def _check_planes(path: Path, header: _Header, fuse: bool) -> None:
+    if header.planes == 1:
+        return
+    holds = f"{path}: holds {header.planes} pages of {header.width}×{header.height} pixels"
+    if not fuse:
+        raise UserError(
+            f"{holds}. If they are focal planes, measure with --fuse. "
+            "Otherwise save the one to measure as an image of its own."
+        )
+    if header.plane_axes > 1:
+        raise UserError(f"{holds}, of several channels or times. Save one focal stack a file.")
+    if header.planes * header.width * header.height > MAX_STACK_PIXELS:
+        raise UserError(f"{holds}, past the limit of {MAX_STACK_PIXELS // 10**9} billion in all")
 
-        planes = tifffile.imread(path, key=header.page)
-        pixels = np.dstack(list(planes[2::-1])) if len(planes) > 2 else planes[0]
-        return _upright(pixels, header.orientation)
+
+def _decode(path: Path, header: _Header) -> Iterator[np.ndarray]:
+    """Each plane as upright grey or BGR, at the file's own depth."""
+    if header.needs_tifffile:
+        yield from (_upright(plane, header.orientation) for plane in _tiff_planes(path, header))
+        return
     # Unlike imread, imdecode refuses a cut JPEG, and non-ASCII paths work on Windows.
     content = np.fromfile(path, np.uint8)
     flags = cv2.IMREAD_ANYDEPTH | cv2.IMREAD_ANYCOLOR | cv2.IMREAD_IGNORE_ORIENTATION
-    if header.page is None:
-        pixels = cv2.imdecode(content, flags)
-        return None if pixels is None else _upright(pixels, header.orientation)
-    # OpenCV turns a TIFF upright whatever the flags say.
-    done, pages = cv2.imdecodemulti(content, flags, range=(header.page, header.page + 1))
-    return pages[0] if done else None
+    damaged = UserError(f"{path}: the image is damaged or cut short")
+    if not header.pages:
+        if (pixels := cv2.imdecode(content, flags)) is None:
+            raise damaged
+        yield _upright(pixels, header.orientation)
+    for page in header.pages:
+        done, planes = cv2.imdecodemulti(content, flags, range=(page, page + 1))
+        if not done:
+            raise damaged
+        yield planes[0]  # OpenCV turns a TIFF upright whatever the flags say.
+
+
+def _tiff_planes(path: Path, header: _Header) -> Iterator[np.ndarray]:
+    import tifffile
+
+    with tifffile.TiffFile(path) as tiff:
+        for number in header.pages:
+            page = tiff.pages[number].aspage()
+            # Every page unsqueezes to separate samples, depth, rows, columns, interleaved samples.
+            for volume in page.asarray(squeeze=False).transpose(1, 0, 4, 2, 3):
+                samples = volume.reshape(-1, header.height, header.width)
+                if len(samples) < 3:
+                    yield samples[0]
+                elif page.photometric == tifffile.PHOTOMETRIC.MINISBLACK:
+                    yield from samples
+                else:
+                    yield np.dstack(list(samples[2::-1]))
 
 
 def _upright(pixels: np.ndarray, orientation: int) -> np.ndarray:

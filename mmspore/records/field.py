@@ -1,6 +1,7 @@
 """One image and what is in it."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
@@ -22,3 +23,5 @@ class Field:
     classes: tuple[str, ...]
     objects: Objects
     origin: Origin = "labelled"
+    # Figures of the image as a whole, such as `diameter` and `blur`.
+    notes: Mapping[str, float] = field(default_factory=dict)

@@ -26,6 +26,9 @@ class Objects:
     keypoints: np.ndarray | None = None
     # (N,) object array of (P, 2) outlines, or None entries. Build it with `pack_contours`.
     contours: np.ndarray | None = None
+    # (N, 2, 1 + B, P, 2) centre lines: for each end its tube, from Head to Tail, then that tube's
+    # side branches, from fork to tip. NaN where there is none, or it could not be followed.
+    traces: np.ndarray | None = None
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "boxes", np.asarray(self.boxes, np.float64).reshape(-1, 4))

@@ -15,6 +15,7 @@ ORANGE: Colour = (255, 166, 0)
 BLUE: Colour = (70, 195, 255)
 PINK: Colour = (255, 95, 200)
 YELLOW: Colour = (250, 240, 80)
+GREEN: Colour = (90, 255, 170)
 GREY: Colour = (190, 190, 190)
 _SHADOW: Colour = (20, 20, 20)
 _SHIFT = 3  # OpenCV's fractional bits

@@ -3,6 +3,8 @@
 import base64
 import math
 import numbers
+import os
+import urllib.parse
 from pathlib import Path
 from typing import Any
 
@@ -27,7 +29,7 @@ def render_report(template: str, **context: Any) -> bytes:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= {"number": format_number, "data_uri": _data_uri}
+    environment.filters |= {"number": format_number, "data_uri": _data_uri, "file_url": _file_url}
     environment.tests["measured"] = _is_measured
     # A file name that is not valid Unicode must not cost the whole report.
     return environment.get_template(template).render(context).encode(errors="replace")
@@ -66,6 +68,10 @@ def _is_measured(value: Any) -> bool:
     if isinstance(value, numbers.Real):
         return math.isfinite(value)
     return isinstance(value, str) and bool(value)
+
+
+def _file_url(name: str) -> str:
+    return urllib.parse.quote(os.fsencode(name))
 
 
 def _data_uri(content: bytes, kind: str = "jpeg") -> str:

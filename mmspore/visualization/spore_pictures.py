@@ -3,7 +3,6 @@
 import heapq
 from collections.abc import Iterable
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 
@@ -13,6 +12,7 @@ from mmspore.records.geometry import box_centres, box_sizes, enclosing_box
 
 from .overlays import (
     BLUE,
+    GREEN,
     GREY,
     ORANGE,
     PINK,
@@ -28,7 +28,12 @@ from .overlays import (
 def spore_legend(has_rate: bool, has_points: bool) -> dict[str, Colour]:
     legend = {"germinated": ORANGE, "not germinated": BLUE} if has_rate else {"spore": BLUE}
     if has_points:
-        legend |= {"cut by the edge, not counted": GREY, "body axis": YELLOW, "germ tube": PINK}
+        legend |= {
+            "not counted": GREY,
+            "body axis": YELLOW,
+            "straight tube": PINK,
+            "traced tube": GREEN,
+        }
     return legend
 
 
@@ -41,13 +46,14 @@ def spore_layers(field: Field, spores: Spores) -> list[Layer]:
         tubes = np.concatenate([points[:, [0, 2]], points[:, [1, 3]]])
         grown = (tubes[:, 0] != tubes[:, 1]).any(axis=1)
         layers += [Layer(YELLOW, points[:, :2]), Layer(PINK, tubes[grown], tips=True)]
+    if (traces := field.objects.traces) is not None:
+        layers.append(Layer(GREEN, traces[np.isfinite(traces[..., 0, 0])]))
     return layers
 
 
 @dataclass(frozen=True, eq=False)
 class DoubtfulSpore:
     image: str
-    path: Path
     number: int
     call: str
     reason: str
@@ -89,7 +95,7 @@ def _doubtful(field: Field, spores: Spores, threshold: float, count: int) -> lis
         extent = enclosing_box(np.vstack([box.reshape(2, 2), points[np.isfinite(points[:, 0])]]))
         call = {1.0: "Germinated", 0.0: "Not germinated"}.get(spores.germinated[row], "Spore")
         colour = ORANGE if spores.germinated[row] == 1 else BLUE
-        spore = field.name, field.path, int(row) + 1
+        spore = field.name, int(row) + 1
         found.append(DoubtfulSpore(*spore, call, reason, least[row], colour, box.copy(), extent))
     return found
 

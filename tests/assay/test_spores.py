@@ -7,6 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
+from mmspore.assay.quality import in_clumps
 from mmspore.assay.rules import Rule
 from mmspore.assay.spores import measure_spores
 from mmspore.assay.tally import Tally, fill_censored
@@ -132,3 +133,37 @@ def test_pooling_weighs_spores_not_fields():
     fields = [field_of([(50, 0, 40)]), field_of([(50, None, None)] * 3), field_of([])]
     pooled = Tally.pool([measure_spores(field, AG).tally() for field in fields])
     assert (pooled.spores, pooled.rate, pooled.degree) == (4, 25, 25)
+
+
+@pytest.mark.parametrize("rate", [0.05, 0.95])
+def test_two_tubes_and_the_edge_bias_neither_rate_nor_degree(rate):
+    random, count = np.random.default_rng(2), 3000
+    tubes = random.gamma(3, 12, (count, 2)) * (random.random((count, 2)) < [1, 0.5])
+    places = random.uniform(-20, 380, count)
+    # Each place is used for both classes, so that chance does not set the rate.
+    grown = measure_spores(field_of(list(zip(places, *tubes.T, strict=True))), AG).tally()
+    resting = measure_spores(field_of([(x, None, None) for x in places]), AG).tally()
+    pooled = Tally.pool([grown] * round(20 * rate) + [resting] * round(20 - 20 * rate))
+    assert pooled.rate == pytest.approx(100 * rate, rel=0.01)
+    assert pooled.degree == pytest.approx(rate * 100 * tubes.sum(axis=1).mean() / 40, rel=0.03)
+
+
+def test_spores_that_touch_are_flagged_and_counted():
+    field = field_of([(50, 0, 9), (80, None, None), (200, 0, 9)])
+    spores = measure_spores(field, AG)
+    assert spores.flags["clump"].tolist() == [True, True, False] and spores.counted.all()
+    round_ones = np.array([[0, 0, 20, 20], [20, 0, 40, 20], [39, 19, 59, 39.0]])
+    assert in_clumps(round_ones).tolist() == [True, True, False]
+
+
+def test_traced_lengths_hold_branches_and_fall_back_on_the_straight_line():
+    field = field_of([(50, 10, 30), (330, 0, 10)])
+    traces = np.full((2, 2, 2, 3, 2), NAN)
+    traces[0, 1] = [[[90, 50], [105, 70], [120, 50]], [[105, 70], [105, 74], [105, 78]]]
+    traces[1, 1, 0] = [[370, 50], [380, 50], [399, 50]]
+    spores = measure_spores(replace(field, objects=replace(field.objects, traces=traces)), AG)
+    assert spores.traced_tube_length.tolist() == [10 + 50 + 8, 29]
+    assert (spores.branch_length.tolist(), spores.traced_degree[0]) == ([8, 0], 170)
+    assert spores.flags["untraced"].tolist() == [True, False]
+    assert spores.flags["cut_tube"].tolist() == [False, True]
+    assert np.isnan(measure_spores(field, AG).traced_degree).all()

@@ -25,7 +25,7 @@ class Bench:
         self.weights = folder / "model.onnx"
         self.weights.write_bytes(b"weights")
         self.detector = ModelSpec("detection", CLASSES, None, (64, 64), nested=True)
-        self.keypoints, self.scale, self.score_threshold = None, None, 0.3
+        self.keypoints, self.score_threshold = None, 0.3
         self.truth, self.calls, self.capsys = [], 0, capsys
 
     def add(self, name, small=3, left=20, classes=CLASSES):
@@ -38,13 +38,13 @@ class Bench:
         write_labelme(Field(name, path, 320, 240, classes, objects), path.with_suffix(".json"))
         self.truth.append(objects)
 
-    def __call__(self, image, germinated):
+    def measure(self, image, germinated, expected):
         """Misses the first small bundle, and calls the big one small as well."""
         self.calls += 1
         true = self.truth[image[0, 0, 0]][1:]
         labels = np.append(true.labels, 0)
         scores = np.eye(4)[labels] * np.append(np.full(len(true), 0.9), 0.5)[:, None]
-        return Objects(np.vstack([true.boxes, true.boxes[-3]]), labels, scores)
+        return Objects(np.vstack([true.boxes, true.boxes[-3]]), labels, scores), None
 
     def run(self, *arguments, out=None):
         status = main(["bundles", *map(str, arguments), "--out", str(out or self.out)])

@@ -7,6 +7,7 @@ import tifffile
 from PIL import Image, ImageOps
 
 from mmspore.errors import UserError
+from mmspore.io import images
 from mmspore.io.images import find_images, image_size, read_image, write_image
 
 RGB = np.random.default_rng(0).integers(256, size=(24, 40, 3), dtype="uint8")
@@ -74,9 +75,9 @@ def test_planar_tiff(tmp_path, pixels):
 
 def test_focal_planes_are_never_read_as_colour(tmp_path):
     tifffile.imwrite(tmp_path / "z.tif", RGB.transpose(2, 0, 1), photometric="minisblack")
-    for read in (read_image, image_size):
-        with pytest.raises(UserError, match=r"z\.tif: holds 3 pages of 40×24"):
-            read(tmp_path / "z.tif")
+    with pytest.raises(UserError, match=r"z\.tif: holds 3 pages of 40×24.*--fuse"):
+        read_image(tmp_path / "z.tif")
+    assert image_size(tmp_path / "z.tif") == (40, 24)
 
 
 @pytest.mark.parametrize("pages", [(RGB, RGB[::4, ::4]), (RGB[::4, ::4], RGB, RGB[::2, ::2])])
@@ -103,6 +104,23 @@ def test_the_pixel_limit_is_judged_from_the_header(picture, side):
     path.write_bytes(content[:18] + struct.pack("<ii", side, side) + content[26:])
     with pytest.raises(UserError, match="160 million pixels"):
         read_image(path)
+
+
+def test_the_other_limits_are_judged_from_the_header(tmp_path, monkeypatch):
+    def refused(name, message, fuse=True):
+        with pytest.raises(UserError, match=message):
+            read_image(tmp_path / name, fuse)
+
+    monkeypatch.setattr(images, "_decode", None)
+    cv2.imwrite(tmp_path / "strip.png", np.zeros((1, 32_001), "uint8"))
+    refused("strip.png", "32000 pixels a side")
+    tifffile.imwrite(tmp_path / "film.tif", np.zeros((1001, 5, 5), "uint8"))
+    refused("film.tif", "1000 pages")
+    tifffile.imwrite(tmp_path / "stack.tif", np.zeros((5, 8, 8), "uint8"))
+    monkeypatch.setattr(images, "MAX_STACK_PIXELS", 300)
+    refused("stack.tif", "5 pages of 8×8 pixels, past the limit")
+    monkeypatch.setattr(images, "MAX_IMAGE_BYTES", 100)
+    refused("stack.tif", "the file is past the limit")
 
 
 def test_written_colours_come_back(tmp_path):

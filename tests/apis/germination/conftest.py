@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -27,7 +28,6 @@ class Lab:
         self.truth, self.loads, self.calls, self.stop_after = [], 0, 0, None
         self.detector = ModelSpec("detection", ("Ag", "Ng"), ("Ag",), (64, 64), trained_on="rods")
         self.keypoints = replace(self.detector, task="keypoints")
-        self.scale, self.score_threshold = None, 0.3
         self._capsys = capsys
 
     def add(self, name, germinated, total=10, tube=0.5, body=20, labels=False, classes=None):
@@ -64,9 +64,10 @@ class Lab:
 
     def load(self):
         self.loads += 1
-        return self
+        models = dict(detector=self.detector, keypoints=self.keypoints)
+        return SimpleNamespace(**models, score_threshold=0.3, measure=self.measure_image)
 
-    def __call__(self, image, germinated):
+    def measure_image(self, image, germinated, expected):
         if self.stop_after is not None and self.calls >= self.stop_after:
             raise KeyboardInterrupt
         self.calls += 1
@@ -75,7 +76,7 @@ class Lab:
         labels = objects.labels.clip(max=classes - 1)
         scores = np.where(np.eye(classes)[labels], 0.9, np.linspace(0, 0.8, len(labels))[:, None])
         points = np.where(objects.labels[:, None, None] == 0, objects.keypoints, np.nan)
-        return Objects(objects.boxes, labels, scores, points if self.keypoints else None)
+        return Objects(objects.boxes, labels, scores, points if self.keypoints else None), None
 
     def command(self, *arguments):
         """Run `germination`, and keep what it printed."""

@@ -29,7 +29,7 @@ def test_the_report_leads_with_the_result_and_keeps_users_text_as_text(lab):
     assert "<b>x</b>" not in html and "&lt;b&gt;x&lt;/b&gt;" in html
     assert all(url.startswith(("data:", "#")) for url in re.findall(r'(?:src|href)="(.*?)"', html))
     plots = list((lab.out / "plots").glob("*.svg"))
-    assert len(plots) == 6
+    assert len(plots) == 8
     assert any(AWKWARD in "".join(ElementTree.parse(plot).getroot().itertext()) for plot in plots)
 
 
@@ -99,4 +99,4 @@ def test_the_report_opens_alone_in_a_browser(lab):
         *(f"--user-data-dir={lab.folder / 'profile'}", "--virtual-time-budget=10000", "--dump-dom"),
     ]
     shown = subprocess.run([browser, *flags, alone.as_uri()], capture_output=True, timeout=180)
-    assert b"<title>15 of 15 shown, viewer true, overflow false</title>" in shown.stdout
+    assert b"<title>17 of 17 shown, viewer true, overflow false</title>" in shown.stdout

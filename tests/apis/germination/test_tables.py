@@ -27,8 +27,8 @@ def test_an_assay_gives_its_known_rates_inhibition_and_ec50(lab):
     assert (set(treatments["replicates"]), set(treatments["length_unit"])) == ({2}, {"µm"})
     assert treatments["flags"].isna().all()
     assert lab.read("replicates")["rate"][:2].tolist() == [78, 82]
-    assert curves["response"].tolist() == ["rate", "degree", "tube_length"]
-    assert curves["ec50"].tolist() == pytest.approx([1, 1, 1], rel=1e-3)
+    assert curves["response"].tolist() == ["rate", "degree", "tube_length", "traced_degree"]
+    assert curves["ec50"].tolist() == pytest.approx([1] * 4, rel=1e-3)
     assert "Germinated: Ag. Not germinated: Ng." in lab.printed
     assert "Azole, rate: EC50 1 ppm" in lab.printed
 
@@ -41,8 +41,9 @@ def test_a_row_of_spores_csv(lab):
         **{"image": "Prøve 1/孢子.png", "spore": 1, "class": "Ag", "germinated": 1, "score": 0.9},
         **dict(x0=10, y0=5, x1=30, y1=11, head1_x=10, head1_y=8, head2_x=30, head2_y=8),
         **dict(tail1_x=10, tail1_y=8, tail2_x=40, tail2_y=8, body_length=20, tube_length=10),
-        **dict(degree=50, traced_tube_length=None, traced_degree=None, unit="px"),
-        **dict(counted=1, flags=None),
+        **dict(degree=50, traced_tube_length=10, traced_degree=50, branch_length=0, unit="px"),
+        # The image is blank, so the straight length stands in, and the flag says so.
+        **dict(counted=1, flags="untraced"),
     }
     assert (second["germinated"], second["degree"], second["body_length"]) == (0, 0, None)
 
