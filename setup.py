@@ -23,7 +23,7 @@ def xtcocotools_stub() -> str:
 
 
 class BuildWithFolders(build_py):
-    """Configs and the peers' scripts lie beside the package in a checkout, and install inside it."""
+    """Configs and the peer's script lie beside the package, and are installed inside it."""
 
     def run(self) -> None:
         super().run()

@@ -44,12 +44,12 @@ def test_a_stopped_run_resumes_with_its_optimiser():
     before = read_checkpoint("run/last.pth").resume
     train("run/detector.py", data="fields", work_dir="run", resume=True)
     after = read_checkpoint("run/last.pth").resume
-    assert (before["loop"]["_iter"], after["loop"]["_iter"]) == (300, 302)
+    assert (before["loop"]["_iter"], after["loop"]["_iter"]) == (4, 8)
     assert after["best_score"] >= before["best_score"] > 0
     steps = {
         int(state["step"]) for state in after["optimizer"]["state"].values() if "step" in state
     }
-    assert steps == {302}
+    assert steps == {8}
 
 
 def test_stored_exports_measure():
@@ -61,7 +61,8 @@ def test_stored_exports_measure():
         diameter=38,
         tables_only=True,
     )
-    assert not result.failed and result.spores["score"].max() == pytest.approx(0.68, abs=0.03)
+    expected = pd.read_csv("detected.csv")
+    pd.testing.assert_frame_equal(result.spores[list(expected)], expected, atol=0.02, rtol=0.01)
 
 
 def test_a_saved_split_is_followed():

@@ -17,8 +17,6 @@ from .layout import SPLITS, place_of, split_named
 from .originals import group_copies, join_groups, leaked_fields, original_of
 from .saved_split import SAVED_SPLIT_NAME, SavedSplit
 
-__all__ = ["hold_out_val", "original_of", "split_fields"]
-
 logger = logging.getLogger(__name__)
 _HELD_OUT_SHARE = 0.1
 # With fewer slides than this, a test split would take too much from training.
@@ -191,13 +189,10 @@ def _group_keys(
 def _sheet_column(
     labelled: LabelledSet, fields: Sequence[Field], sheet: Path, column: str
 ) -> list[str] | None:
-    from .sheets import read_sheet  # pandas is slow to import
+    from .labelled_sheets import sheet_of_labelled  # pandas is slow to import
 
-    # The sheet may list the rest of the assay too.
-    root, names = labelled.root, [field.name for field in fields]
-    images = {p.relative_to(root).as_posix(): p for p in labelled.unlabelled if root in p.parents}
-    images |= {field.name: field.path for field in labelled.fields}
-    table = read_sheet(sheet, images, optional=images.keys() - names).set_index("image")
+    names = [field.name for field in fields]
+    table = sheet_of_labelled(sheet, labelled, names).set_index("image")
     for heading in table.columns:
         if heading.casefold() == column.casefold():
             values = table.loc[names, heading].astype(str)

@@ -4,7 +4,8 @@ import pytest
 
 from mmspore.errors import UserError
 from mmspore.io.labels import read_labels
-from mmspore.io.splits import original_of, split_fields
+from mmspore.io.originals import original_of
+from mmspore.io.splits import split_fields
 
 
 @pytest.fixture

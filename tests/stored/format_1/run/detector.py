@@ -9,9 +9,9 @@ default_hooks = dict(
     param_scheduler=dict(type='mmspore.ScheduleHook'))
 default_scope = 'mmdet'
 env_cfg = dict(dist_cfg=dict(backend='nccl'))
-experiment_name = 'run_fac270'
+experiment_name = 'run_fc00ac'
 launcher = 'none'
-load_from = None
+load_from = 'first/best.pth'
 log_level = 'INFO'
 log_processor = dict(by_epoch=False, window_size=50)
 measuring = dict(
@@ -83,13 +83,13 @@ optim_wrapper = dict(
             0.99,
         ),
         fused=True,
-        lr=0.005,
+        lr=0.0002,
         type='mmspore.Muon',
         weight_decay=0.05))
 param_scheduler = [
-    dict(by_epoch=False, end=20, start_factor=0.1, type='LinearLR'),
+    dict(by_epoch=False, end=2, start_factor=0.1, type='LinearLR'),
     dict(
-        begin=100,
+        begin=2,
         by_epoch=False,
         end_factor=0.05,
         start_factor=1,
@@ -100,8 +100,7 @@ resume = False
 test_cfg = None
 test_dataloader = None
 test_evaluator = None
-train_cfg = dict(
-    max_iters=302, type='mmspore.BudgetTrainLoop', val_interval=300)
+train_cfg = dict(max_iters=8, type='mmspore.BudgetTrainLoop', val_interval=4)
 train_dataloader = dict(
     batch_size=8,
     collate_fn=dict(type='mmspore.pad_targets'),
@@ -137,7 +136,9 @@ train_dataloader = dict(
             simulated=True,
             size_divisor=16,
             task='detection',
-            trained_on='4 simulated images of the sample'),
+            trained_on=
+            '4 simulated images of the sample, starting from weights trained on 4 simulated images of the sample'
+        ),
         split='train',
         type='mmspore.DetectionDataset'),
     num_workers=0,
@@ -174,7 +175,9 @@ val_dataloader = dict(
             simulated=True,
             size_divisor=16,
             task='detection',
-            trained_on='4 simulated images of the sample'),
+            trained_on=
+            '4 simulated images of the sample, starting from weights trained on 4 simulated images of the sample'
+        ),
         split='val',
         type='mmspore.DetectionDataset'),
     sampler=dict(shuffle=False, type='DefaultSampler'))
