@@ -68,6 +68,5 @@ def get_flops(
         taken = "{} × 3 × {} × {}".format(batch_size, *spec.input_size)
         runtime(np.zeros((batch_size, *spec.input_size, 3), np.uint8))
     passes = len(fields) or 1
-    by_module = {name: count // passes for name, count in runtime.by_module.items()}
-    del by_module["Global"]
+    by_module = {name: count // passes for name, count in sorted(runtime.by_module.items())}
     return Complexity(runtime.parameters, runtime.multiply_adds // passes, by_module, taken)

@@ -19,6 +19,10 @@ def add_config_options(parser: ArgumentParser) -> None:
 def add_config_argument(parser: ArgumentParser, *aliases: str) -> None:
     parser.add_argument("config", help="a config file, or its path under configs/")
     add_import_option(parser)
+    add_cfg_options(parser, *aliases)
+
+
+def add_cfg_options(parser: ArgumentParser, *aliases: str) -> None:
     parser.add_argument(
         "--cfg-options",
         *aliases,

@@ -28,7 +28,7 @@ def training_samples(cfg: Config, spec: ModelSpec) -> Iterator[tuple[np.ndarray,
                 yield image, Objects(boxes[valid].numpy(), labels[valid].numpy())
         else:
             for image, sample in zip(images, data["data_samples"], strict=True):
-                yield image, _objects_of(sample, image, spec)
+                yield image, _objects_of(sample, spec)
 
 
 def _as_rgb(inputs: Tensor, preprocessor: nn.Module) -> np.ndarray:
@@ -40,9 +40,8 @@ def _as_rgb(inputs: Tensor, preprocessor: nn.Module) -> np.ndarray:
     return inputs.round().clamp(0, 255).byte().permute(0, 2, 3, 1).contiguous().numpy()
 
 
-def _objects_of(sample: Any, image: np.ndarray, spec: ModelSpec) -> Objects:
+def _objects_of(sample: Any, spec: ModelSpec) -> Objects:
     if spec.task == "detection":
         return Objects(sample.gt_instances.bboxes.numpy(), sample.gt_instances.labels.numpy())
     points = sample.get("gt_instances", sample.gt_instance_labels).keypoints
-    whole_crop = np.array([0, 0, *image.shape[1::-1]])
-    return Objects(whole_crop, np.zeros(1), keypoints=np.asarray(points, float))
+    return Objects(np.zeros(4), np.zeros(1), keypoints=np.asarray(points, float))  # it has no box

@@ -28,7 +28,7 @@ class CountingRuntime(TorchRuntime):
         super().__init__(model.requires_grad_(False), spec)
         self.parameters = sum(weight.numel() for weight in model.parameters())
         self.multiply_adds = 0
-        # By the path of a module, such as "YOLOBackbone.stem".
+        # By the path of a module, such as "backbone.stem".
         self.by_module: Counter[str] = Counter()
 
     def __call__(self, batch: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -37,7 +37,8 @@ class CountingRuntime(TorchRuntime):
             outputs = super().__call__(batch)
         self.multiply_adds += counter.get_total_flops() // 2
         for name, flops in counter.get_flop_counts().items():
-            self.by_module[name] += sum(flops.values()) // 2
+            if name not in ("Global", "Uint8Network"):
+                self.by_module[name.removeprefix("Uint8Network.model.")] += sum(flops.values()) // 2
         return outputs
 
 

@@ -1,26 +1,16 @@
-"""Finding and reading config files, in a checkout or an installed package."""
+"""Reading config files."""
 
 from collections.abc import Mapping, Sequence
+from copy import deepcopy
 from pathlib import Path
 from typing import Any
 
 from mmengine import Config
 
 from mmspore.errors import UserError
+from mmspore.io.config_files import CONFIGS, find_config  # noqa: F401
 
 from .restoring import import_user_modules
-
-_PACKAGE = Path(__file__).parents[1]
-# The build copies configs/ into the package.
-CONFIGS = _PACKAGE / "configs" if (_PACKAGE / "configs").is_dir() else _PACKAGE.parent / "configs"
-
-
-def find_config(config: str | Path) -> Path:
-    """A file, or the path of one of ours with or without the leading `configs/`."""
-    for path in (Path(config), CONFIGS / config, CONFIGS.parent / config):
-        if path.is_file():
-            return path
-    raise UserError(f"{config}: no such config, here or under {CONFIGS}")
 
 
 def read_config(
@@ -42,7 +32,7 @@ def load_config(
     path = find_config(config)
     try:
         cfg = Config.fromfile(path)
-        cfg.merge_from_dict(dict(options or {}))
+        cfg.merge_from_dict(deepcopy(dict(options or {})))  # it pops `_delete_`
     except Exception as error:  # A config is a Python file, and may fail in any way.
         raise UserError(f"{path}: {type(error).__name__}: {error}") from error
     return cfg

@@ -45,8 +45,10 @@ class SafeRunner(Runner):
         files = [h for h in runner.logger.handlers if isinstance(h, logging.FileHandler)]
         log = logging.getLogger("mmspore")
         log.handlers += files
-        # On a full disk, each lost line would print a traceback. The next save says it once.
         for handler in files:
+            assert handler.stream is not None
+            handler.stream.reconfigure(encoding="utf-8", errors="backslashreplace")
+            # On a full disk, each lost line would print a traceback. The next save says it once.
             handler.handleError = lambda record: None  # type: ignore[method-assign]
         try:
             yield runner

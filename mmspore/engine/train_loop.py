@@ -118,8 +118,7 @@ class BudgetTrainLoop(IterBasedTrainLoop):
         torch.manual_seed(hash((self.runner.seed, get_rank(), self._iter)))
         self.last_position = self.position
         self.position += (self.scheduled - self.position) / (self._max_iters - self._iter)
-        if not self.runner.model.training:
-            self.runner.model.train()
+        self.runner.model.train()
         self.run_iter(next(batches))
         while self._epoch < min(self.position // self.epoch_length, self._max_epochs - 1):
             self.runner.call_hook("after_train_epoch")

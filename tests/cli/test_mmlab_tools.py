@@ -98,8 +98,9 @@ def test_browsing_draws_labelled_samples_at_the_input_size(config, fields, monke
 
 
 def test_every_script_in_mmlabs_folders_runs_its_command(pytestconfig, monkeypatch, capsys):
-    scripts = sorted((pytestconfig.rootpath / "tools").glob("*/*.py"))
-    assert len(scripts) >= 6
+    tools = pytestconfig.rootpath / "tools"
+    scripts = [*tools.glob("analysis_tools/*.py"), *tools.glob("misc/*.py")]
+    assert len(scripts) == 6
     for script in scripts:
         monkeypatch.setattr(sys, "path", [str(script.parent), *sys.path])
         monkeypatch.setattr(sys, "argv", [str(script), "--help"])

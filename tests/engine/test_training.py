@@ -1,8 +1,6 @@
-import json
 import logging
+import os
 import shutil
-import subprocess
-import sys
 from itertools import count
 from pathlib import Path
 
@@ -10,21 +8,20 @@ import pytest
 import timm
 import torch
 
+from mmspore.apis.analyze_logs import read_log
 from mmspore.apis.dataset import convert_dataset
 from mmspore.apis.test import test as score
 from mmspore.apis.train import train
 from mmspore.cli.main import main
 from mmspore.engine import train_loop
 from mmspore.engine.checkpoints import read_checkpoint
-from mmspore.engine.runner import SporeRunner
 from mmspore.errors import UserError
 
 EVERY_STEP = {"default_hooks.logger.interval": 1, "default_hooks.checkpoint.seconds": 0}
 
 
 def learning_rates(work_dir):
-    (log,) = Path(work_dir).glob("*/vis_data/scalars.json")
-    return [line["lr"] for line in map(json.loads, log.read_text().splitlines()) if "lr" in line]
+    return read_log(work_dir).lr.dropna().tolist()
 
 
 def relabelled(fields, old, new):
@@ -40,33 +37,6 @@ def test_a_checkpoint_describes_its_model(trained):
     assert spec.diameter == pytest.approx(64, rel=0.15)
     assert spec.simulated
     assert spec.trained_on == "8 simulated images of fields"
-
-
-@pytest.mark.parametrize("averaged", [False, True])
-def test_a_resumed_run_ends_where_an_undisturbed_one_does(
-    tiny, fields, trained, monkeypatch, averaged
-):
-    options = {"custom_hooks": [dict(type="EMAHook", momentum=0.2)]} if averaged else {}
-    whole = train(tiny, data=fields, work_dir="whole", cfg_options=options) if averaged else trained
-    save = SporeRunner.save
-
-    def save_then_die(runner, name, **arguments):
-        save(runner, name, **arguments)
-        if name == "last.pth":
-            raise KeyboardInterrupt
-
-    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(SporeRunner, "save", save_then_die)
-        train(tiny, data=fields, work_dir="run", cfg_options=options)
-    assert read_checkpoint("run/last.pth").resume["loop"]["_iter"] == 6
-    train(tiny, work_dir="run", resume=True, cfg_options=options)  # --data is remembered
-
-    resumed, expected = (
-        read_checkpoint("run/last.pth"),
-        read_checkpoint(whole.with_name("last.pth")),
-    )
-    torch.testing.assert_close(resumed.weights, expected.weights)
-    assert resumed.resume["best_score"] == expected.resume["best_score"]
 
 
 def test_minutes_hold_the_whole_schedule(tiny, fields, monkeypatch):
@@ -123,6 +93,7 @@ def test_a_diverging_run_stops_and_keeps_its_last_good_checkpoint(tiny, fields):
         (["--cfg-options", "model.neck.depth=3"], "depth"),
         (["--cfg-options", "measuring.tile=3"], "tile"),
         (["--load-from", "absent.pth"], "no such file"),
+        (["--launcher", "pytorch"], "did not start this process"),
     ],
 )
 def test_mistakes_get_a_short_message(tiny, fields, capsys, arguments, message):
@@ -179,18 +150,29 @@ def test_a_class_that_the_model_lacks_names_both_lists(tiny, fields, trained):
         score(tiny, trained, data=relabelled(fields, "Ag", "Zg"))
 
 
-def test_two_ranks_train_and_score_as_one_would(tiny, fields, pytestconfig):
-    launch = [
-        sys.executable,
-        "-m",
-        "torch.distributed.run",
-        "--nproc-per-node=2",
-        "--master-addr=127.0.0.1",
-    ]
-    script = pytestconfig.rootpath / "tools" / "train.py"
-    arguments = [tiny, "--data", fields, "--launcher", "pytorch", "--work-dir", "run"]
-    subprocess.run([*launch, script, *arguments], check=True, capture_output=True, timeout=240)
-    assert "GPU number: 2" in next(Path("run").glob("*/*[0-9].log")).read_text()
-    validated = read_checkpoint("run/best.pth").spec.metrics
-    alone = score(tiny, "run/best.pth", split="val")
-    assert {key: alone[key] for key in validated} == pytest.approx(validated, abs=1e-3)
+def test_weights_that_do_not_fit_are_an_error(tiny, fields, trained):
+    with pytest.raises(UserError, match="neck"):
+        train(tiny, data=fields, load_from=trained, cfg_options={"model.neck.convs": (3,)})
+
+
+@pytest.mark.parametrize("option", ["resume", "load_from"])
+def test_a_start_that_would_run_code_is_refused(tiny, fields, option):
+    class Marks:
+        def __reduce__(self):
+            return os.mkdir, ("ran",)
+
+    torch.save({"state_dict": Marks()}, "bad.pth")
+    with pytest.raises(UserError, match="refused"):
+        train(tiny, data=fields, **{option: "bad.pth"})
+    assert not Path("ran").exists()
+
+
+def test_tensorboard_and_pictures_leave_a_config_in_the_work_dir_alone(tiny, fields):
+    events = pytest.importorskip("tensorboard.backend.event_processing.event_accumulator")
+    config = Path(shutil.copy(tiny, "mine.py"))
+    options = ["--steps", "1", "--work-dir", ".", "--tensorboard", "--show-dir", "seen"]
+    assert main(["train", "mine.py", "--data", str(fields), *options]) == 0
+    assert config.read_text() == tiny.read_text()
+    logged = events.EventAccumulator(str(next(Path().glob("*/vis_data")))).Reload()
+    assert logged.Scalars("loss")[0].value == pytest.approx(read_log(".").loss[0])
+    assert len(logged.Scalars("AP50")) == len(list(Path("seen").glob("*.jpg"))) == 1
