@@ -7,19 +7,17 @@ from pathlib import Path
 
 import torch
 from mmengine.device import get_device
-from torch import nn
 
 from mmspore.errors import UserError
 from mmspore.inference.runtime import Runtime
 
+from .cuda_graphs import has_users_code
 from .exporting import as_onnx
 from .gpu_runtime import GpuRuntime
 from .restoring import open_runtime
 from .runtimes import is_exportable
 
 log = logging.getLogger(__name__)
-
-_KNOWN_PACKAGES = {"mmspore", "torch", "torchvision", "timm", "mmengine", "mmcv", "mmdet", "mmpose"}
 
 
 def quickest_runtime(path: Path, imports: Sequence[str] = ()) -> Runtime:
@@ -34,16 +32,11 @@ def quickest_runtime(path: Path, imports: Sequence[str] = ()) -> Runtime:
             return GpuRuntime(plain.model, plain.spec, device, memory)
         plain.model.to(device)
         return plain
-    if exportable and not _has_users_code(plain.model):
+    # A user's code may branch on its input, which a trace would freeze, and changes between runs.
+    if exportable and not has_users_code(plain.model):
         try:
             return as_onnx(plain, path)
         except UserError as error:
             log.info("Measuring in PyTorch, which is slower. %s", str(error).splitlines()[0])
     plain.model.to(get_device())
     return plain
-
-
-def _has_users_code(model: nn.Module) -> bool:
-    """Such code may branch on its input, which a trace would freeze, and changes between runs."""
-    packages = {type(module).__module__.partition(".")[0] for module in model.modules()}
-    return not packages <= _KNOWN_PACKAGES

@@ -1,7 +1,6 @@
 """Measuring on a GPU: joined batches, half precision where it holds, and CUDA graphs."""
 
 import logging
-import warnings
 from collections import Counter
 from collections.abc import Callable
 from copy import deepcopy
@@ -14,6 +13,7 @@ from torch import Tensor, nn
 from mmspore.inference.batching import Batcher
 from mmspore.inference.spec import ModelSpec
 
+from .cuda_graphs import waiting_forbidden
 from .runtimes import ONE_AT_A_TIME, Uint8Network
 
 log = logging.getLogger(__name__)
@@ -96,19 +96,18 @@ def capture(
     network: Callable[[Tensor], Outputs], images: Tensor, pool: Any
 ) -> tuple[Any, Outputs] | None:
     """A CUDA graph of one pass, and its outputs. None if the pass makes the host wait."""
-    with torch.cuda.device(images.device), warnings.catch_warnings(action="ignore"):
+    with torch.cuda.device(images.device):
         side = torch.cuda.Stream()
         side.wait_stream(torch.cuda.current_stream())
         with torch.cuda.stream(side):
             network(images)
             # A capture that fails leaves CUDA in disorder, so the cause is looked for first.
-            torch.cuda.set_sync_debug_mode("error")
             try:
-                network(images)
+                with waiting_forbidden():
+                    network(images)
             except RuntimeError:
                 return None
             finally:
-                torch.cuda.set_sync_debug_mode("default")
                 side.synchronize()
         graph = torch.cuda.CUDAGraph()
         with torch.cuda.graph(graph, pool=pool, capture_error_mode="thread_local"):

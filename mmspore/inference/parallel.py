@@ -12,8 +12,8 @@ import cv2
 T = TypeVar("T")
 R = TypeVar("R")
 
-# What the workers may hold between them: three fields of 4096 × 3288.
-PIXELS_AT_ONCE = 42_000_000
+# What the workers may hold between them: two fields of 4096 × 3288, which stay under 1 GB.
+PIXELS_AT_ONCE = 36_000_000
 # More threads than this only queue for Python's lock.
 _MOST_WORKERS = 24
 
@@ -31,7 +31,7 @@ def free_cores() -> int:
 
 
 def in_parallel(
-    work: Callable[[T], R], items: Collection[T], pixels: int = PIXELS_AT_ONCE // 3
+    work: Callable[[T], R], items: Collection[T], pixels: int = PIXELS_AT_ONCE // 2
 ) -> Iterator[R]:
     """`map` on threads, with few items in flight, so that an error stops it at once.
 

@@ -59,6 +59,8 @@ class OnnxRuntime:
             if threads not in self._sessions:
                 options = onnxruntime.SessionOptions()
                 options.intra_op_num_threads = threads
+                # Planning each shape's memory ahead takes a third more of it, and saves no time.
+                options.enable_mem_pattern = False
                 # Idle threads that spin take the cores from decoding and from the other network.
                 options.add_session_config_entry("session.intra_op.allow_spinning", "0")
                 self._sessions[threads] = onnxruntime.InferenceSession(
