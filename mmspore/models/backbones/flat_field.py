@@ -1,9 +1,11 @@
 """Background subtraction in front of a backbone."""
 
+import torch
 import torch.nn.functional as F
 from mmengine.model import BaseModule
 from torch import Tensor
 
+from mmspore.models.tensors import full_precision
 from mmspore.registry import MODELS
 
 CELL = 16  # px; the sides of the input must be multiples of it
@@ -21,10 +23,18 @@ class FlatField(BaseModule):
     def __init__(self, backbone: dict, cells: int = 7, knee: float = 0.05) -> None:
         super().__init__()
         self.backbone, self.cells, self.knee = MODELS.build(backbone), cells, knee
+        # (CELL, 3) each pixel row's share of the cell above, its own and the one below.
+        places = (torch.arange(CELL)[:, None] + 0.5) / CELL + 0.5
+        shares = (1 - (places - torch.arange(3)).abs()).clamp(min=0)
+        self.register_buffer("shares", shares, persistent=False)
 
     def forward(self, images: Tensor) -> tuple[Tensor, ...]:
         coarse = F.avg_pool2d(images, CELL)
         coarse = F.avg_pool2d(coarse, self.cells, 1, self.cells // 2, count_include_pad=False)
-        background = F.interpolate(coarse, scale_factor=CELL, mode="bilinear")
-        difference = images - background
-        return self.backbone(2 * difference * (difference.abs() + self.knee).rsqrt())
+        # Bilinear, with the rows blended by a matrix product: ONNX Runtime's own resize is slow.
+        rows = F.interpolate(coarse, scale_factor=(1, CELL), mode="bilinear")
+        rows = torch.cat([rows[:, :, :1], rows, rows[:, :, -1:]], 2)
+        nearest = torch.stack([rows[:, :, :-2], rows[:, :, 1:-1], rows[:, :, 2:]], 3)
+        with full_precision(images):
+            difference = images - (self.shares @ nearest).flatten(2, 3)
+        return self.backbone(2 * (difference / (difference.abs() + self.knee).sqrt()))
