@@ -44,7 +44,7 @@ def main(argv: Sequence[str] | None = None) -> int:
             module = import_module(f"mmspore.cli.{name}")
             module.add_arguments(command)
             command.set_defaults(run=module.run)
-    args = parser.parse_args(argv)
+    args = parser.parse_args(argv or ["--help"])
 
     log, handler = logging.getLogger("mmspore"), logging.StreamHandler(sys.stdout)
     log.setLevel(logging.INFO)

@@ -1,6 +1,7 @@
 """Sample sheets, which say what each image shows, and hand counts of images."""
 
 import fnmatch
+import logging
 import posixpath
 import unicodedata
 from collections import defaultdict
@@ -15,6 +16,8 @@ from .counts import COUNT_COLUMNS, check_counts
 from .design import DESIGN_COLUMNS, read_design
 from .files import atomic_path
 from .tables import Table, first_few, folded, read_table, write_table
+
+log = logging.getLogger(__name__)
 
 _IMAGE = {"image": ("images", "file", "filename", "file_name", "image_name", "path", "folder")}
 _STARTER_COLUMNS = ("isolate", "compound", "dose", "unit", "replicate", "time", "um_per_px")
@@ -32,6 +35,8 @@ def read_sheet(
     known = {**_IMAGE, **DESIGN_COLUMNS, "um_per_px": ("um_per_pixel",), "accession": ()}
     table = read_table(path, ["image"], known)
     sheet = read_design(table, ["um_per_px"])
+    if list(sheet) == ["image"]:
+        log.warning("%s: only the image column has values. Was it saved after filling in?", path)
     if "um_per_px" in sheet:
         table.check(sheet["um_per_px"] <= 0, "um_per_px must be above 0.")
     rows = _row_of_each_image(table, images)
@@ -63,7 +68,10 @@ def write_starter_sheet(names: Iterable[str], path: Path) -> None:
         return
     with atomic_path(path) as partial, pd.ExcelWriter(partial, engine="openpyxl") as workbook:
         sheet.to_excel(workbook, sheet_name="samples", index=False)
-        for cell in workbook.sheets["samples"]["A"]:
+        page = workbook.sheets["samples"]
+        page.freeze_panes = "B2"
+        page.column_dimensions["A"].width = sheet["image"].str.len().max() + 4
+        for cell in page["A"]:
             cell.data_type = "s"  # a name that starts with = is no formula
 
 

@@ -138,11 +138,11 @@ def test_a_name_in_two_folders_is_ambiguous(read, written):
 
 
 @pytest.mark.parametrize("file", ["sheet.csv", "sheet.xlsx"])
-def test_the_starter_sheet_reads_back_and_is_never_overwritten(tmp_path, file):
+def test_the_starter_sheet_reads_back_and_is_never_overwritten(tmp_path, caplog, file):
     names = ["=a.png", "Prøve 1/孢子.png"]
     write_starter_sheet(names, tmp_path / file)
     sheet = read_sheet(tmp_path / file, {name: tmp_path / name for name in names})
-    assert sheet.to_dict("list") == {"image": names}
+    assert sheet.to_dict("list") == {"image": names} and "Was it saved" in caplog.text
     if file.endswith("xlsx"):
         assert load_workbook(tmp_path / file).active["A2"].data_type == "s"
     with pytest.raises(UserError, match="exists already"):
