@@ -49,7 +49,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     from mmspore.apis.dose_response import dose_response
 
-    result = dose_response(**{name: value for name, value in vars(args).items() if name != "run"})
+    result = dose_response(**vars(args))
     lines = [
         ": ".join(filter(None, [fitted.title, fitted.summary]))
         + (f" [{', '.join(fitted.flags)}]" if fitted.flags else "")

@@ -45,12 +45,13 @@ def main(argv: Sequence[str] | None = None) -> int:
             module.add_arguments(command)
             command.set_defaults(run=module.run)
     args = parser.parse_args(argv or ["--help"])
+    run = vars(args).pop("run")  # so that a command sees its own options only
 
     log, handler = logging.getLogger("mmspore"), logging.StreamHandler(sys.stdout)
     log.setLevel(logging.INFO)
     log.addHandler(handler)
     try:
-        return args.run(args)
+        return run(args)
     except UserError as error:
         print(f"error: {error}", file=sys.stderr)
         return 2
