@@ -22,8 +22,8 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(args: Namespace) -> int:
     from mmspore.apis.analyze_logs import cal_train_time, plot_curve
 
-    options = {name: value for name, value in vars(args).items() if name not in ("run", "task")}
-    if args.task == "plot_curve":
+    options = vars(args)
+    if options.pop("task") == "plot_curve":
         plot_curve(**options)
     else:
         print(f"Seconds a step:\n{cal_train_time(**options).to_string(float_format='%.4f')}")

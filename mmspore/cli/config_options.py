@@ -71,4 +71,4 @@ def api_arguments(args: Namespace) -> dict[str, Any]:
             raise UserError(f"--cfg-options {option}: write it as KEY=VALUE")
     options, args.cfg_options = args.cfg_options, None
     DictAction([], "cfg_options")(ArgumentParser(), args, options)
-    return {name: value for name, value in vars(args).items() if name not in ("run", "local_rank")}
+    return {name: value for name, value in vars(args).items() if name != "local_rank"}

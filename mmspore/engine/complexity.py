@@ -45,7 +45,8 @@ class CountingRuntime(TorchRuntime):
 def spec_without_data(cfg: Config) -> ModelSpec:
     count = max(part.get("num_classes", 1) for part in nested_dicts(cfg.model))
     names = tuple(map(str, range(count)))
-    return ModelSpec(**dict(cfg.measuring, task=task_of(cfg), classes=names, germinated=None))
+    values: dict = dict(cfg.measuring, task=task_of(cfg), classes=names, germinated=None)
+    return ModelSpec(**values)
 
 
 def untrained_model(cfg: Config, spec: ModelSpec) -> nn.Module:

@@ -1,5 +1,6 @@
 """Reading config files."""
 
+import sys
 from collections.abc import Mapping, Sequence
 from copy import deepcopy
 from pathlib import Path
@@ -30,6 +31,9 @@ def load_config(
 ) -> Config:
     import_user_modules(imports)
     path = find_config(config)
+    # For `custom_imports`. These come last, so that they hide no installed package.
+    folders = map(str, (Path.cwd(), path.resolve().parent))
+    sys.path += [folder for folder in folders if folder not in sys.path]
     try:
         cfg = Config.fromfile(path)
         cfg.merge_from_dict(deepcopy(dict(options or {})))  # it pops `_delete_`

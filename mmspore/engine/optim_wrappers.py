@@ -41,7 +41,7 @@ class QuickOptimWrapper(OptimWrapper):
         if type(self.optimizer) in MERGEABLE:
             merged: dict[str, dict] = {}
             for group in groups:
-                settings = dict(group, params=[])
+                settings: dict = dict(group, params=[])
                 merged.setdefault(str(settings), settings)["params"] += group["params"]
             self.optimizer.param_groups = list(merged.values())
         try:

@@ -32,6 +32,9 @@ BEST, LAST = "best.pth", "last.pth"
 class SafeRunner(Runner):
     """Runs a stock config as mmengine would, but never code from a checkpoint."""
 
+    # Its config, until `train` builds it.
+    optim_wrapper: Any
+
     @classmethod
     @contextmanager
     def open(cls, cfg: Config) -> Iterator[Self]:
@@ -70,9 +73,11 @@ class SafeRunner(Runner):
         return self.model.module if is_model_wrapper(self.model) else self.model
 
     def setup_env(self, env_cfg: dict) -> None:
-        """mmengine would force the whole process to fork, which is unsafe on macOS."""
-        own = dict(mp_start_method=multiprocessing.get_start_method())
-        super().setup_env(dict(env_cfg, mp_cfg=own | dict(env_cfg.get("mp_cfg", {}))))
+        """mmengine and its stock configs would make the whole process fork, even on macOS."""
+        settings = dict(env_cfg.get("mp_cfg", {}))
+        if settings.get("mp_start_method", "fork") == "fork":
+            settings["mp_start_method"] = multiprocessing.get_start_method()
+        super().setup_env(dict(env_cfg, mp_cfg=settings))
 
     def train(self) -> nn.Module:
         with memory_reused(), self._accelerated():

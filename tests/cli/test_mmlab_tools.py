@@ -107,3 +107,12 @@ def test_every_script_in_mmlabs_folders_runs_its_command(pytestconfig, monkeypat
         with pytest.raises(SystemExit):
             runpy.run_path(str(script), run_name="__main__")
         assert f"usage: mmspore {script.stem}" in capsys.readouterr().out
+
+
+def test_custom_imports_are_found_beside_the_config(monkeypatch):
+    monkeypatch.setattr(sys, "path", [*sys.path])
+    Path("study").mkdir()
+    Path("study/beside_config.py").write_text("")
+    Path("study/config.py").write_text('custom_imports = dict(imports=["beside_config"])')
+    assert main(["print_config", "study/config.py"]) == 0
+    assert "beside_config" in sys.modules

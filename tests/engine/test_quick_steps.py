@@ -23,7 +23,6 @@ from mmspore.engine.complexity import spec_without_data, untrained_model
 from mmspore.engine.configs import read_config
 from mmspore.engine.optim_wrappers import FusedEMA, quicken
 from mmspore.engine.quick_steps import Readings, accelerated, half_precision
-from mmspore.engine.shrinking import narrow_options
 
 
 class Graph(TorchDispatchMode):
@@ -64,7 +63,9 @@ def graphs(monkeypatch):
 
 def build(config, options=None):
     cfg = read_config(config, options)
-    cfg.merge_from_dict(narrow_options(cfg))
+    if "variant" in cfg.model.backbone:
+        for part in (cfg.model.backbone, cfg.model.neck, cfg.model.bbox_head):
+            part.variant = dict(version=8, depth=0.33, width=0.125, cap=1024)
     return cfg, untrained_model(cfg, spec_without_data(cfg)).train().requires_grad_()
 
 
