@@ -1,12 +1,14 @@
-"""Measuring, when the process is killed or the disk fills."""
+"""Measuring, when the process is killed, the disk fills, or the images are many."""
 
 import itertools
+import os
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
 
+from mmspore.benchmark.processes import run_timed
 from mmspore.cli.main import main
 
 pytestmark = pytest.mark.usefixtures("stored")
@@ -133,3 +135,17 @@ def test_a_full_disk_leaves_an_earlier_model_whole(with_full_disk, capsys, name)
     assert with_full_disk(["export", "run/best.pth", "--out", name], room=0) == 2
     assert "Make room on the disk" in capsys.readouterr().err
     assert Path(name).read_bytes() == b"earlier"
+
+
+@pytest.mark.slow
+def test_memory_stays_level_over_3000_images():
+    peaks = []
+    for count in (300, 3000):
+        Path(f"in{count}").mkdir()
+        for number, image in zip(range(count), itertools.cycle(Path("fields").glob("*.jpg"))):
+            Path(f"in{count}/{number}.jpg").hardlink_to(image)
+        command = ["germination", f"in{count}", "--model", "detector.onnx", "--tables-only"]
+        call = [sys.executable, "-m", "mmspore", *command, "--out", f"out{count}"]
+        peaks.append(run_timed(call, Path("log.txt").absolute(), os.environ, None).peak_mb)
+    # Keeping the pixels would take 250 MB more.
+    assert peaks[1] - peaks[0] < 80

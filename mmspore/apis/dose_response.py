@@ -11,9 +11,12 @@ from mmspore.assay.dose_response import DoseResponse, fit_dose_response
 from mmspore.errors import UserError
 from mmspore.io.counts import read_counts
 from mmspore.io.files import atomic_path, write_bytes
+from mmspore.io.results import ResultFolder
 from mmspore.io.tables import find_columns, write_table
 
 log = logging.getLogger(__name__)
+
+_TABLES = ("curves", "ratios", "t50")
 
 
 def dose_response(
@@ -62,15 +65,14 @@ def dose_response(
     if not result.fits and not result.time_courses:
         raise UserError(f"{path}: nothing to fit. It needs doses above 0, or counts at 3 times.")
     if out is not None:
-        _write_tables(result, Path(out), path)
+        ResultFolder(Path(out)).check_inputs([path], _TABLES)
+        _write_tables(result, Path(out))
         _write_plots(result, Path(out) / "plots", max(max_plots, 0))
     return result
 
 
-def _write_tables(result: DoseResponse, out: Path, source: Path) -> None:
-    tables = {out / f"{name}.csv": getattr(result, name) for name in ("curves", "ratios", "t50")}
-    if any(path.exists() and path.samefile(source) for path in tables):
-        raise UserError(f"{source}: the results would replace it. Choose another --out.")
+def _write_tables(result: DoseResponse, out: Path) -> None:
+    tables = {out / f"{name}.csv": getattr(result, name) for name in _TABLES}
     # All are written before any is replaced, so a full disk leaves the earlier ones together.
     with ExitStack() as together:
         for path, frame in tables.items():

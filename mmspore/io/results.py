@@ -5,10 +5,12 @@ import logging
 import shutil
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
+
+from mmspore.errors import UserError
 
 from .files import PARTIAL, file_digest, write_bytes, writing
 
@@ -49,6 +51,13 @@ class ResultFolder:
                     name, key, content = json.loads(line)
                     if (path / name).resolve().is_relative_to(path.resolve()):
                         self._ledger[name] = key, content
+
+    def check_inputs(self, inputs: Iterable[Path | str | None], tables: Iterable[str]) -> None:
+        """Refuse an input that lies where one of the CSV `tables` will be written."""
+        results = {(self.path / f"{name}.csv").resolve() for name in tables}
+        for given in filter(None, inputs):
+            if Path(given).resolve() in results:
+                raise UserError(f"{given}: the results would replace it. Give it another name.")
 
     def create(self) -> None:
         """Make the folder, marked as ours so that its pictures are never read as input."""
