@@ -15,7 +15,7 @@ model = dict(
         ]
     )
 )
-train_cfg = dict(steps=4400, val_interval=5000)
+train_cfg = dict(steps=4000, val_interval=5000)
 optim_wrapper = dict(optimizer=dict(lr=3e-3))
 train_dataloader = dict(
     dataset=dict(

@@ -5,6 +5,17 @@ data = dict(name="maize pollen", simulated=None, hold_out=True)
 measuring = dict(body_microns=90)
 train_cfg = dict(steps=5600, val_interval=1250)
 
+# All the images come from one microscope, and another's lamp or white balance may be far off.
+lighting = dict(brightness=0.25, contrast=0.3, saturation=0.5, cast=0.3, blur=0.2, noise=0.02)
+model = dict(
+    data_preprocessor=dict(
+        batch_augments=[
+            dict(type="mmspore.BatchFlip", horizontal=0.5, vertical=0.5, diagonal=0.5),
+            dict(type="mmspore.BatchLighting", **lighting),
+        ]
+    )
+)
+
 # The set's images were squeezed from 4:3 to a square, and users bring them unsqueezed.
 train_dataloader = dict(
     batch_size=20,

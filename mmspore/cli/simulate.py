@@ -75,7 +75,7 @@ def run(args: argparse.Namespace) -> int:
     from mmspore.apis.simulate import simulate, simulate_assay
     from mmspore.simulation.assays import AssayDesign
 
-    options = {name: value for name, value in vars(args).items() if name != "run"}
+    options = vars(args)
     if options.pop("assay", False):
         _refuse(options, ("images", "rate"), "does not go with --assay; see --fields and --control")
         design = AssayDesign(**{name: options.pop(name) for name in _DESIGN if name in options})

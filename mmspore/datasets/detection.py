@@ -13,6 +13,7 @@ from mmspore.io.images import read_image
 from mmspore.records import Field
 from mmspore.records.geometry import box_areas, box_centres, box_sizes, clip_boxes
 from mmspore.registry import DATASETS, FUNCTIONS, TRANSFORMS
+from mmspore.simulation.lines import rotation
 
 from .base import FieldDataset, ImageCache
 from .sizes import given_or_labelled
@@ -83,7 +84,7 @@ class CachedCrop(BaseTransform):
         zoom = np.exp(np.random.uniform(*np.log(zooms))) * np.array([stretch, 1 / stretch])
         centre = self._choose_centre(boxes, extent, self.size / zoom)
         angle = np.random.uniform(-np.pi / 4, np.pi / 4) * (np.random.rand() < self.turned)
-        linear = np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]]) * zoom
+        linear = rotation(angle).T * zoom
         middles = (box_centres(boxes) - centre) @ linear.T + self.size / 2
         halves = np.sqrt((box_sizes(boxes) / 2) ** 2 @ linear.T**2)
         boxes = np.hstack([middles - halves, middles + halves])

@@ -12,6 +12,7 @@ from mmspore.inference.views import crop_around, crop_scales
 from mmspore.io.images import read_image
 from mmspore.records.geometry import box_centres, box_sizes
 from mmspore.registry import DATASETS, TRANSFORMS
+from mmspore.simulation.lines import rotation
 
 from .base import FieldDataset, ImageCache
 from .sizes import keypoint_spores
@@ -63,7 +64,7 @@ class SporeCrop(BaseTransform):
         image = self.cache.get(field.path, lambda: read_image(field.path))
         size = np.array(spec.input_size[::-1])
         angle = np.radians(np.random.uniform(-self.degrees, self.degrees))
-        linear = np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]])
+        linear = rotation(angle).T
         linear *= np.where(np.random.rand(2) < self.flip, -1, 1)
         linear *= crop_scales(box, spec) * np.exp(np.random.uniform(*np.log(self.scale)))
         reach = self.shift * np.linalg.norm(box_sizes(box))

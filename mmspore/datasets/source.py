@@ -12,6 +12,7 @@ import numpy as np
 
 from mmspore import __version__
 from mmspore.errors import UserError
+from mmspore.io.files import PARTIAL
 from mmspore.io.labels import LabelledSet, read_labels
 from mmspore.io.splits import hold_out_val, split_fields
 from mmspore.io.store import digest
@@ -75,7 +76,7 @@ def ensure_simulated(options: Mapping[str, Any]) -> Path:
 
         log.info("Drawing %d simulated images in %s", options["images"], folder)
         DATA_FOLDER.mkdir(exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=DATA_FOLDER, prefix=".partial-") as partial:
+        with tempfile.TemporaryDirectory(dir=DATA_FOLDER, prefix=PARTIAL) as partial:
             write_simulated(out=Path(partial, "set"), **options)
             if not folder.is_dir():  # another run may have drawn the same set meanwhile
                 Path(partial, "set").rename(folder)

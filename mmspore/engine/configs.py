@@ -9,7 +9,7 @@ from typing import Any
 from mmengine import Config
 
 from mmspore.errors import UserError
-from mmspore.io.config_files import CONFIGS, find_config  # noqa: F401
+from mmspore.io.config_files import find_config
 
 from .restoring import import_user_modules
 

@@ -2,7 +2,6 @@
 
 import time
 from dataclasses import replace
-from functools import partial
 from itertools import repeat
 from typing import Any
 
@@ -14,12 +13,7 @@ from mmspore.datasets.sizes import keypoint_spores
 from mmspore.evaluation.detection_scores import LEAST_SCORE
 from mmspore.inference.detection import detect
 from mmspore.inference.keypoints import locate_keypoints
-from mmspore.inference.scale import (
-    can_find_scale,
-    detect_at_own_scale,
-    find_diameter,
-    spread_sample,
-)
+from mmspore.inference.scale import can_find_scale, detect_at_own_scale, find_diameter, sample_like
 from mmspore.io.images import read_image
 from mmspore.records import Field, Objects
 from mmspore.registry import LOOPS
@@ -87,7 +81,6 @@ class MeasureLoop(ValLoop):
     def _expected_diameter(self, runtime: TorchRuntime, field: Field) -> float:
         size = field.width, field.height
         if size not in self._diameters:
-            alike = [f for f in self.dataloader.dataset.fields if (f.width, f.height) == size]
-            sample = [partial(read_image, alike[i].path) for i in spread_sample(len(alike))]
+            sample = sample_like(field, self.dataloader.dataset.fields)
             self._diameters[size] = find_diameter(runtime, sample) or self.spec.diameter
         return self._diameters[size]

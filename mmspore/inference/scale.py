@@ -12,7 +12,8 @@ from itertools import product
 
 import numpy as np
 
-from mmspore.records import Objects
+from mmspore.io.images import read_image
+from mmspore.records import Field, Objects
 
 from .detection import MAX_RESAMPLED_PIXELS, detect
 from .parallel import in_parallel
@@ -41,6 +42,13 @@ def spread_sample(count: int) -> list[int]:
     """Which of `count` images to judge by. Even the first few lie far apart."""
     golden = (np.arange(4 * SAMPLED_IMAGES) * 0.618034 + 0.5) % 1
     return list(dict.fromkeys((golden * count).astype(int).tolist()))[:SAMPLED_IMAGES]
+
+
+def sample_like(field: Field, fields: Sequence[Field]) -> list[Loader]:
+    """The images by which to judge the scale of those `fields` that have the size of `field`."""
+    size = field.width, field.height
+    alike = [other.path for other in fields if (other.width, other.height) == size]
+    return [partial(read_image, alike[index]) for index in spread_sample(len(alike))]
 
 
 def find_diameter(
