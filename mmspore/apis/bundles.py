@@ -96,8 +96,8 @@ def bundles(
         raise UserError("--score goes with --model")
     if (by or pool) and not samples:
         raise UserError("--by and --pool go with a sample sheet: give --samples")
-    if samples and Path(samples).resolve() in {(out / f"{t}.csv").resolve() for t in _TABLES}:
-        raise UserError(f"{samples}: the results would replace this file. Give it another name.")
+    folder = ResultFolder(out)
+    folder.check_inputs((samples, manual), _TABLES)
     choice = choose_models(model, score=score, imports=imports) if model else None
     source: Source
     if choice and not from_labels:
@@ -117,7 +117,6 @@ def bundles(
         check_classes(field.classes, ignore, manual)
     check_classes(source.classes, ignore, model or ", ".join(map(str, inputs)))
 
-    folder = ResultFolder(out)
     measured = measure(source, folder, stem_layers, tables_only=tables_only, launcher=launcher)
     with folder.replacing() as staging:
         rows: dict[str, dict[str, Any]] = {}

@@ -24,6 +24,7 @@ from mmspore.io.results import RUN_FILE, ResultFolder
 from mmspore.io.sheets import write_starter_sheet
 from mmspore.io.tables import first_few, write_table
 from mmspore.records import Field
+from mmspore.records.geometry import spore_sizes
 from mmspore.visualization.spore_pictures import spore_layers
 
 from .examining import Examiner
@@ -121,9 +122,8 @@ def germination(
     out, rule = Path(out), Rule.parse(min_tube)
     if not model and (keypoints or score is not None or diameter is not None):
         raise UserError("--keypoints, --score and --diameter go with --model")
-    for given in filter(None, (samples, manual)):
-        if Path(given).resolve() in {(out / f"{name}.csv").resolve() for name in _TABLES}:
-            raise UserError(f"{given}: the results would replace this file. Give it another name.")
+    folder = ResultFolder(out)
+    folder.check_inputs((samples, manual), _TABLES)
     choice = None
     if model:
         choice = choose_models(model, keypoints, score=score, diameter=diameter, imports=imports)
@@ -143,7 +143,7 @@ def germination(
     _announce_classes(source)
     rule.check_points(source.has_points and source.germinated is not None)
     counting = Counting(source.germinated, rule, scales, skip_blurred)
-    folder, examiner = ResultFolder(out), Examiner(source, out)
+    examiner = Examiner(source, out)
     measured = measure(
         source,
         folder,
@@ -165,7 +165,8 @@ def germination(
         for field in measured.fields():
             spores = counting(field)
             tallies[field.name], notes[field.name] = spores.tally(), field.notes
-            sizes.add(field.name, spores.body_length[spores.counted])
+            lengths = spore_sizes(field.objects.boxes, spores.body_length)
+            sizes.add(field.name, lengths[spores.counted])
             yield field, spores
 
     with folder.replacing() as staging:

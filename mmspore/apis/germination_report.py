@@ -10,7 +10,6 @@ import pandas as pd
 from tqdm import tqdm
 
 from mmspore.assay.controls import FEW_SPORES, WEAK_CONTROL, is_control
-from mmspore.assay.effects import FittedSeries
 from mmspore.assay.grouping import group_numbers
 from mmspore.errors import UserError
 from mmspore.inference.parallel import in_parallel
@@ -28,6 +27,8 @@ from mmspore.visualization.treatment_plots import plot_treatments
 from .reporting import Plot, Report
 
 if TYPE_CHECKING:
+    from mmspore.assay.effects import FittedSeries
+
     from .germination import Germination
 
 _TREATMENTS_A_PLOT = 24
@@ -81,7 +82,7 @@ def write_report(
     )
 
 
-def _titled(table: pd.DataFrame, fits: Sequence[FittedSeries]) -> list[dict[Any, Any]]:
+def _titled(table: pd.DataFrame, fits: Sequence["FittedSeries"]) -> list[dict[Any, Any]]:
     return table.assign(title=[fit.title for fit in fits]).to_dict("records")
 
 
@@ -92,7 +93,7 @@ def _caption(image: dict[Any, Any]) -> str:
 
 
 def _curve_plots(
-    fits: list[FittedSeries], labels: dict[str, str], report: Report
+    fits: list["FittedSeries"], labels: dict[str, str], report: Report
 ) -> Iterator[Plot]:
     for fit in tqdm(fits, "Plotting", unit="curve", delay=3, leave=False):
         figure, response = plot_curve(fit), fit.series.response

@@ -77,7 +77,7 @@ class Report:
             return _Card(name, captions.get(name, ""), file, thumbnail(self._out / file, side))
 
         overlays: dict[str, list[_Card]] = defaultdict(list)
-        for made in in_parallel(card, shown):
+        for made in in_parallel(card, shown, pixels=4 * side**2):
             overlays[groups.get(made.name, "")].append(made)
         order = dict.fromkeys([*groups.values(), ""])
         page = render_report(

@@ -19,21 +19,23 @@ class BodySizes:
         self._moments: list[tuple[int, float, float]] = []
 
     def add(self, image: str, lengths: np.ndarray) -> None:
-        logs = np.log(lengths[np.isfinite(lengths)])
+        logs = np.log(lengths[lengths > 0])
         if len(logs):
             self._images.append(image)
-            self._moments.append((len(logs), logs.mean(), logs.var() * len(logs)))
+            self._moments.append((len(logs), float(np.median(logs)), logs.var() * len(logs)))
 
     def mismatch(self) -> str | None:
         """A sentence naming two images whose bodies differ as only magnification explains."""
         if not self._images:
             return None
-        counts, means, squares = np.transpose(self._moments)
+        counts, middles, squares = np.transpose(self._moments)
         freedom = (counts - 1).sum()
         spread = math.sqrt(squares.sum() / freedom) if freedom else _USUAL_SPREAD
-        margins = _STANDARD_ERRORS * max(spread, _LEAST_SPREAD) / np.sqrt(counts)
-        large, small = (means - margins).argmax(), (means + margins).argmin()
-        gap = means[large] - means[small]
+        # The more images there are, the further the oddest one lies by chance.
+        errors = max(_STANDARD_ERRORS, 1 + math.sqrt(2 * math.log(len(counts))))
+        margins = errors * max(spread, _LEAST_SPREAD) / np.sqrt(counts)
+        large, small = (middles - margins).argmax(), (middles + margins).argmin()
+        gap = middles[large] - middles[small]
         if gap - margins[large] - margins[small] < math.log(_LEAST_STEP):
             return None
         return (

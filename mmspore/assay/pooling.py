@@ -50,8 +50,15 @@ def image_table(
     table = pd.DataFrame(rows, columns=_IMAGE_COLUMNS).astype(_COUNTS)
     table["flags"] = ["blurred" if row.get("blurred_images") else "" for row in rows]
     del table["blurred_images"]
+    return with_names_and_sheet(table, grouping, statuses)
+
+
+def with_names_and_sheet(
+    figures: pd.DataFrame, grouping: Grouping, statuses: Mapping[str, str]
+) -> pd.DataFrame:
+    """A table with a row for each image of `statuses`, given its name, status and sheet columns."""
+    table = figures.assign(status=list(statuses.values()))
     table.insert(0, "image", list(statuses))
-    table["status"] = list(statuses.values())
     carried = grouping.sheet.set_index("image").reindex(list(statuses)).reset_index(drop=True)
     return table.join(without_clashes(carried, table))
 

@@ -6,8 +6,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mmspore.records import Field, class_key
-from mmspore.records.geometry import body_lengths, line_lengths, tube_lengths
+from mmspore.records import Field, Objects, class_key
+from mmspore.records.geometry import (
+    body_lengths,
+    box_sizes,
+    line_lengths,
+    spore_sizes,
+    tube_lengths,
+)
 
 from .quality import in_clumps, is_blurred
 from .rules import ANY_TUBE, Rule
@@ -18,6 +24,10 @@ EDGE_PX = 2.0
 HEAD_MARGIN = 0.1
 # In body lengths. The tip of a cut tube is seldom placed on the very last pixel.
 TAIL_MARGIN = 0.05
+# In body lengths. A trace that ends further from its Tail casts doubt on the straight length.
+TAIL_TOLERANCE = 0.25
+# Of the spore's size. A model that puts the Heads closer than this has failed.
+LEAST_BODY = 0.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,7 +45,7 @@ class Spores:
     traced_tube_length: np.ndarray
     traced_degree: np.ndarray
     branch_length: np.ndarray
-    # Masks by name: edge, cut_tube, short_tube, missing_points, untraced, clump and blurred.
+    # Masks, by the names that spores.csv gives them.
     flags: dict[str, np.ndarray]
     # (N, 2) what each end's tube adds to each measure, and whether the edge cuts that tube.
     ends: dict[Measure, np.ndarray]
@@ -80,6 +90,10 @@ def measure_spores(
     if points is None:
         points = np.full((len(objects), 4, 2), np.nan)
     body, tubes = body_lengths(points), tube_lengths(points)
+    if field.origin == "predicted" and len(body):
+        # Both Heads on one end would give a degree of 1,000%. The box may hold the tubes.
+        usual = np.median(spore_sizes(objects.boxes, body))
+        body[body < LEAST_BODY * box_sizes(objects.boxes).max(axis=1).clip(max=usual)] = np.nan
     at_edge, cut_ends = _edge_contacts(field, points, body, tubes)
     traced, branches, untraced, runs_off = _traced_lengths(field, tubes, body)
     cut_ends = (cut_ends | runs_off) & visible[:, None]
@@ -116,6 +130,7 @@ def measure_spores(
             "short_tube": short,
             "missing_points": np.isnan(degree) & has_points,
             "untraced": visible & untraced.any(axis=1),
+            "off_tail": visible & _misses_a_tail(objects, body),
             "clump": in_clumps(objects.boxes),
             "blurred": np.full(len(objects), blurred),
         },
@@ -148,6 +163,13 @@ def _traced_lengths(
     return whole, branches, missing & (tubes > 0), runs_off
 
 
+def _misses_a_tail(objects: Objects, body: np.ndarray) -> np.ndarray:
+    if objects.traces is None or objects.keypoints is None:
+        return np.zeros(len(objects), bool)
+    apart = np.linalg.norm(objects.traces[:, :, 0, -1] - objects.keypoints[:, 2:], axis=-1)
+    return (apart > TAIL_TOLERANCE * body[:, None]).any(axis=1)
+
+
 def _tail_margins(body: np.ndarray) -> np.ndarray:
     return np.fmax(TAIL_MARGIN * body, EDGE_PX)
 
@@ -166,4 +188,4 @@ def _edge_contacts(
     # A box may hold the tubes. Where one runs to an edge, the box says nothing about the body.
     head_margin = np.fmax(HEAD_MARGIN * body[:, None] * ~tube_touches.any(axis=1), EDGE_PX)
     body_touches = box_touches & (np.isnan(head_gaps) | (head_gaps <= head_margin))
-    return body_touches.any(axis=1), tube_touches.any(axis=2)
+    return body_touches.any(axis=1), np.asarray(tube_touches.any(axis=2))

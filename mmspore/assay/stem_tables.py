@@ -13,7 +13,7 @@ from mmspore.records import Field
 
 from .grouping import Grouping, group_numbers
 from .intervals import BETWEEN_REPLICATES, mean_interval
-from .pooling import without_clashes
+from .pooling import with_names_and_sheet, without_clashes
 from .stems import COUNTS, SIZES, Section, bundle_figures
 
 _INTEGERS = dict.fromkeys([*COUNTS, "counted"], "Int64")
@@ -64,10 +64,7 @@ def section_table(
     """One row for each image of `statuses`. Those not in `rows` have no figures."""
     columns = [*COUNTS, *SIZES, "area_source", "unit", "counted", "flags"]
     table = pd.DataFrame([rows.get(name, {}) for name in statuses], columns=columns)
-    table = table.astype(_INTEGERS).assign(status=list(statuses.values()))
-    table.insert(0, "image", list(statuses))
-    carried = grouping.sheet.set_index("image").reindex(list(statuses)).reset_index(drop=True)
-    return table.join(without_clashes(carried, table))
+    return with_names_and_sheet(table.astype(_INTEGERS), grouping, statuses)
 
 
 def sections_by_accession(grouping: Grouping, sections: pd.DataFrame) -> list[pd.DataFrame]:

@@ -1,6 +1,7 @@
 import argparse
 from pathlib import Path
 
+from .dose_response import add_grouping_options
 from .options import add_import_option, add_launcher_option, add_score_option
 
 
@@ -15,12 +16,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--fuse", action="store_true", help="merge the focal planes of each multi-page TIFF")
     add("--samples", type=Path, metavar="SHEET", help="CSV or xlsx with each image's accession")
     add("--um-per-px", type=float, metavar="X", help="a pixel's width in µm, unless in the sheet")
-    for name, value, meaning in (
-        ("--by", "COLUMN", "a further column of the sheet whose values are kept apart"),
-        ("--pool", "COLUMN", "a further column of the sheet whose values are merged"),
-        ("--ignore", "CLASS", "a class that is no part of the stem"),
-    ):
-        add(name, action="append", default=[], metavar=value, help=f"{meaning}; may be repeated")
+    add_grouping_options(parser)
+    add(
+        "--ignore",
+        action="append",
+        default=[],
+        metavar="CLASS",
+        help="a class that is no part of the stem; may be repeated",
+    )
     add("--manual", type=Path, metavar="PATH", help="your labels for some images: reports errors")
     add("--tables-only", action="store_true", help="write only the CSV files and run.json")
     add_launcher_option(parser)
@@ -29,7 +32,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     from mmspore.apis.bundles import bundles
 
-    result = bundles(**{name: value for name, value in vars(args).items() if name != "run"})
+    result = bundles(**vars(args))
     sections = result.sections.dropna(subset="counted")
     small, big = (sections[f"{kind}_bundles"].sum(min_count=1) for kind in ("small", "big"))
     print(f"Sections: {len(sections)}. Small bundles: {small}. Big bundles: {big}.")

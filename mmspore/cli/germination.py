@@ -62,7 +62,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     from mmspore.apis.germination import germination, starter_sheet
 
-    options = {name: value for name, value in vars(args).items() if name != "run"}
+    options = dict(vars(args))
     if sheet := options.pop("starter_sheet"):
         starter_sheet(args.inputs, sheet)
         print(f"Wrote {sheet}. Fill it in, then give it as --samples.")

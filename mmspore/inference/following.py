@@ -18,7 +18,7 @@ _LEAST_LIKENESS = 0.68
 _FAINTEST_TUBE, _FAINTEST_THING = 0.4, 0.45
 _CROSSING_STEPS = 3  # for which a fork or a crossing may hide the cross-section
 _STEERING = 0.35
-_TIP = 2.5  # a rounded tip stops looking like a tube this far before it ends
+_TIP = 1  # a rounded tip stops looking like a tube this far before it ends
 
 
 class Walks(NamedTuple):
@@ -110,5 +110,7 @@ class Follower:
             alive, points, headings = alive[goes_on], points[goes_on], headings[goes_on]
         rows = np.flatnonzero(steps)
         last_move = paths[rows, steps[rows]] - paths[rows, steps[rows] - 1]
-        paths[rows, steps[rows]] += _TIP * self.unit * np.sign(last_move)
+        # On average the likeness ends halfway through the step that failed.
+        beyond = _TIP + np.take(_STEPS, steps[rows], mode="clip") / 2
+        paths[rows, steps[rows]] += beyond * self.unit * np.sign(last_move)
         return Walks(paths, steps, scores, blocked)

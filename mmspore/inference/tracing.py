@@ -117,7 +117,7 @@ class _Tracer:
         walks = self._follower(profiles).best_walks(np.arange(len(lines)), starts, headings)
         long_enough = walks.steps >= np.where(known, 1, _LEAST_NEW_STEPS)
         grown = np.flatnonzero(long_enough & (walks.scores >= 0.65 * walks.steps))
-        for row in grown:
+        for row in grown.tolist():
             so_far = lines[row] if known[row] else heads[row]
             lines[row] = respaced(np.append(so_far, walks.path(row)[1:]))
         if len(grown):

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice, takewhile
 from pathlib import Path
+from typing import cast
 
 import cv2
 import numpy as np
@@ -176,7 +177,7 @@ def _tiff_header(path: Path) -> _Header:
         if len(pages) > MAX_PAGES:
             raise UserError(f"{path}: the file is past the limit of {MAX_PAGES} pages")
         # tifffile stops quietly where a cut stack's list of pages runs past the end of the file.
-        tiff.filehandle.seek(tiff.pages.next_page_offset)
+        tiff.filehandle.seek(cast(int, tiff.pages.next_page_offset))
         (onward,) = struct.unpack(
             tiff.tiff.offsetformat, tiff.filehandle.read(tiff.tiff.offsetsize)
         )

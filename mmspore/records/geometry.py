@@ -61,6 +61,11 @@ def body_lengths(keypoints: np.ndarray) -> np.ndarray:
     return np.where(lengths > 0, lengths, np.nan)
 
 
+def spore_sizes(boxes: np.ndarray, bodies: np.ndarray) -> np.ndarray:
+    """(N,) body lengths, with the box's longer side wherever one is not known."""
+    return np.where(np.isnan(bodies), box_sizes(boxes).max(axis=1), bodies)
+
+
 def tube_lengths(keypoints: np.ndarray) -> np.ndarray:
     """(N, 2) straight length from each Head to its Tail."""
     return np.linalg.norm(keypoints[:, 2:] - keypoints[:, :2], axis=-1)

@@ -1,18 +1,21 @@
 """A dose-response curve or a time course, with its replicates and its EC50 or T50."""
 
 import textwrap
+from typing import TYPE_CHECKING
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from mmspore.assay.effects import FittedSeries
+if TYPE_CHECKING:
+    from mmspore.assay.effects import FittedSeries
+
 
 POINT_COLOUR, LINE_COLOUR, MARK_COLOUR = "#2166ac", "#222222", "#c2410c"
 _MOST_TICKS = 8
 
 
-def plot_curve(fitted: FittedSeries) -> Figure:
+def plot_curve(fitted: "FittedSeries") -> Figure:
     """Doses lie on a log axis, with the control beside a break; times on a linear one."""
     series, effect = fitted.series, fitted.effects[50]
     figure = Figure(figsize=(5.6, 4.0))

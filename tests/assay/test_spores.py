@@ -7,6 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
+from mmspore.assay.magnification import BodySizes
 from mmspore.assay.quality import in_clumps
 from mmspore.assay.rules import Rule
 from mmspore.assay.spores import measure_spores
@@ -165,5 +166,25 @@ def test_traced_lengths_hold_branches_and_fall_back_on_the_straight_line():
     assert spores.traced_tube_length.tolist() == [10 + 50 + 8, 29]
     assert (spores.branch_length.tolist(), spores.traced_degree[0]) == ([8, 0], 170)
     assert spores.flags["untraced"].tolist() == [True, False]
-    assert spores.flags["cut_tube"].tolist() == [False, True]
+    assert spores.flags["cut_tube"].tolist() == spores.flags["off_tail"].tolist() == [False, True]
     assert np.isnan(measure_spores(field, AG).traced_degree).all()
+
+
+def test_a_models_collapsed_heads_give_no_degree():
+    field = field_of([(50, 0, 20), (200, 0, 20), (300, None, None)])
+    field.objects.keypoints[0, [0, 2], 0] = 85
+    spores = measure_spores(replace(field, origin="predicted"), AG)
+    assert spores.flags["missing_points"].tolist() == [True, False, False]
+    assert (spores.tally().germinated, spores.tally().germinated_degree) == (2, 50)
+    long_tubes = field_of([(50, 0, 200), (100, 0, 150)], hold_tubes=True)
+    assert measure_spores(replace(long_tubes, origin="predicted"), AG).tally().degree == 437.5
+
+
+def test_odd_spores_among_many_images_are_no_second_magnification():
+    random, sizes = np.random.default_rng(3), BodySizes()
+    for image in range(300):
+        sizes.add(str(image), random.lognormal(4, 0.2, random.integers(1, 9)))
+    sizes.add("odd", np.array([6, 50, 55]))
+    assert sizes.mismatch() is None
+    sizes.add("closer", random.lognormal(4.7, 0.2, 20))
+    assert "closer" in sizes.mismatch()

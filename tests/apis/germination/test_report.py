@@ -99,4 +99,4 @@ def test_the_report_opens_alone_in_a_browser(lab):
         *(f"--user-data-dir={lab.folder / 'profile'}", "--virtual-time-budget=10000", "--dump-dom"),
     ]
     shown = subprocess.run([browser, *flags, alone.as_uri()], capture_output=True, timeout=180)
-    assert b"<title>17 of 17 shown, viewer true, overflow false</title>" in shown.stdout
+    assert b"<title>16 of 16 shown, viewer true, overflow false</title>" in shown.stdout

@@ -4,10 +4,13 @@ import cv2
 import numpy as np
 import pytest
 import tifffile
+from PIL import ExifTags, Image
 
 from mmspore.apis.germination import germination
 from mmspore.apis.simulate import simulate
 from mmspore.io.images import read_image, write_image
+from mmspore.io.labelme import write_labelme
+from mmspore.records import Field, Objects
 from mmspore.simulation.optics import OPTICS
 
 SMALL = dict(size=(640, 480), diameter=64, spores=14, rate=50)
@@ -127,3 +130,40 @@ def test_uneven_light_and_a_colour_cast_are_tolerated(tmp_path):
     assert uneven.rate == pytest.approx(even.rate, abs=4)
     assert uneven.traced_degree == pytest.approx(even.traced_degree, rel=0.08)
     assert uneven.blurred_images == 0
+
+
+def test_every_way_of_saving_a_field_gives_its_counts(tmp_path):
+    (field,) = simulate("fusarium", "simulated", 1, 609, optics="bright", **SMALL)
+    picture, folder = Image.open(field.path), tmp_path / "in"
+    folder.mkdir()
+    for mode, name in dict(RGB="a.bmp", RGBA="a.png", P="palette.png", L="grey.tif").items():
+        picture.convert(mode, palette=Image.Palette.ADAPTIVE).save(folder / name)
+    grey = np.array(picture.convert("L"))
+    cv2.imwrite(
+        folder / "deep.png", cv2.normalize(grey, None, 200, 4000, cv2.NORM_MINMAX, cv2.CV_16U)
+    )
+    turned = Image.Exif()
+    turned[ExifTags.Base.Orientation] = 6
+    picture.rotate(90, expand=True).save(folder / "turned.JPG", exif=turned, quality=98)
+    result = measure("in", diameter=64)
+    plain = result.images.iloc[0]
+    assert len(result.images) == 6 and plain.spores > 8
+    assert (result.images.spores == plain.spores).all()
+    assert result.images.germinated.tolist() == pytest.approx([plain.germinated] * 6, abs=1)
+    corners = result.spores.groupby("image").x0.min()
+    assert corners["turned.JPG"] == pytest.approx(corners["a.bmp"], abs=1)
+
+
+def test_two_thousand_spores_are_all_counted_and_traced(tmp_path):
+    cell = np.full((20, 60, 3), 200, "uint8")
+    cell[8:13, 6:30] = cell[9:12, 30:50] = 90
+    write_image(tmp_path / "in/a.png", np.tile(cell, (80, 25, 1)))
+    corners = np.mgrid[:1500:60, :1600:20].reshape(2, -1).T
+    points = corners[:, None] + np.array([[6, 10.5], [30, 10.5], [6, 10.5], [50, 10.5]])
+    boxes = np.tile(corners, 2) + np.array([6, 8, 30, 13])
+    objects = Objects(boxes, np.zeros(2000), keypoints=points)
+    field = Field("a.png", tmp_path / "in/a.png", 1500, 1600, ("Ag", "Ng"), objects)
+    write_labelme(field, tmp_path / "in/a.json")
+    row = germination(["in"], "out", from_labels=True, tables_only=True).images.iloc[0]
+    assert (row.spores, row.untraced, row.clumped) == (2000, 0, 0)
+    assert row.traced_tube_length == pytest.approx(20, rel=0.02)
