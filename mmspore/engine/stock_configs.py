@@ -3,10 +3,10 @@
 from mmengine import Config
 
 from mmspore.errors import UserError
+from mmspore.io.config_files import CONFIGS
 from mmspore.records import KEYPOINT_NAMES
 
 from .config_tree import nested_dicts
-from .configs import CONFIGS
 
 
 def task_of(cfg: Config) -> str:

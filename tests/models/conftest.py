@@ -8,6 +8,8 @@ import onnxruntime
 import pytest
 import torch
 
+from mmspore.engine.shrinking import smoke_options
+from mmspore.models.layers.yolo_variants import find_variant
 from mmspore.models.targets import BoxTargets
 from mmspore.registry import MODELS
 from mmspore.simulation.sets import write_simulated
@@ -115,13 +117,36 @@ def peer_weights():
 
 @pytest.fixture(scope="session")
 def small_fields(tmp_path_factory):
-    """Ten simulated fields of 128 × 128, of which eight are for training."""
+    """Simulated fields: unless told otherwise, ten of 128 × 128, with eight for training."""
 
     @cache
     def draw(**options):
         folder = tmp_path_factory.mktemp("fields") / "fusarium"
-        options |= dict(size=(128, 128), diameter=36, spores=3, rate=60)
-        write_simulated("fusarium", folder, images=10, seed=0, **options)
+        options = dict(images=10, size=(128, 128), diameter=36, spores=3, rate=60) | options
+        write_simulated("fusarium", folder, seed=0, **options)
         return folder
 
     return draw
+
+
+@pytest.fixture(scope="session")
+def narrow_options():
+    """The smoke options, with a UniFormer or a YOLO made narrow and shallow as well."""
+
+    def narrow(cfg):
+        model, options = cfg.model, smoke_options(cfg)
+        if model.backbone.type == "mmspore.UniFormer":
+            options["model.backbone"] = dict(
+                model.backbone, depths=(1, 1, 2, 1), widths=(16, 32, 64, 128), drop_path=0
+            )
+            options["model.head.deconv_channels"] = (32, 32, 32)
+            options |= {
+                f"model.{part}.in_channels": 128 for part in ("neck", "head") if model[part]
+            }
+        elif model.backbone.type == "mmspore.YOLOBackbone":
+            size = vars(find_variant(model.backbone.variant)) | dict(depth=0.33, width=0.125)
+            for part in ("backbone", "neck", "bbox_head"):
+                options[f"model.{part}.variant"] = dict(size, _delete_=True)
+        return options
+
+    return narrow

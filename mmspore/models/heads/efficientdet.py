@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 import torch
 import torch.nn.functional as F
+from mmengine.model import bias_init_with_prob
 from torch import Tensor, nn
 from torchvision.ops import sigmoid_focal_loss
 
@@ -70,7 +71,7 @@ class EfficientDetHead(nn.Module):
         stretches = torch.tensor([[2, 0.5], [1, 1], [0.5, 2]]).sqrt()
         shapes = (sides[:, None, None] * stretches).view(-1, 2)
         self.register_buffer("shapes", shapes, persistent=False)
-        prior = math.log(_CLASS_PRIOR / (1 - _CLASS_PRIOR))
+        prior = bias_init_with_prob(_CLASS_PRIOR)
         self.class_tower = Tower(in_channels, len(shapes) * num_classes, depth, prior, bn_momentum)
         self.box_tower = Tower(in_channels, len(shapes) * 4, depth, 0, bn_momentum)
         self.focal, self.huber_delta = (focal_alpha, focal_gamma), huber_delta

@@ -1,9 +1,8 @@
 """One refinement stage of DiffusionDet."""
 
-import math
-
 from mmdet.models.layers import DynamicConv
 from mmdet.models.task_modules.coders.delta_xywh_bbox_coder import delta2bbox
+from mmengine.model import bias_init_with_prob
 from timm.layers import Mlp
 from torch import Tensor, nn
 
@@ -30,7 +29,7 @@ class DiffusionStage(nn.Module):
         for weights in self.parameters():
             if weights.ndim > 1:
                 nn.init.xavier_uniform_(weights)
-        nn.init.constant_(self.classify[-1].bias, math.log(_CLASS_PRIOR / (1 - _CLASS_PRIOR)))
+        nn.init.constant_(self.classify[-1].bias, bias_init_with_prob(_CLASS_PRIOR))
         # Six random moves in a row would throw the boxes far out of the image.
         nn.init.normal_(self.move[-1].weight, std=0.001)
         nn.init.zeros_(self.move[-1].bias)

@@ -1,24 +1,17 @@
 """A keypoint loss that ignores which end of a spore is called 1."""
 
 import warnings
-from collections.abc import Callable
 from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.utils._pytree import tree_map
 
 from mmspore.records import OTHER_END
 from mmspore.registry import MODELS
 
 # vmap then loops over the spores for that one operator, which costs little.
 warnings.filterwarnings("ignore", message=".*batching rule for aten::kl_div")
-
-
-def _mapped(function: Callable[..., Tensor], *nests: Any) -> Any:
-    """`function` over the matching tensors of nested tuples."""
-    if isinstance(nests[0], Tensor):
-        return function(*nests)
-    return tuple(_mapped(function, *parts) for parts in zip(*nests, strict=True))
 
 
 @MODELS.register_module()
@@ -36,7 +29,7 @@ class SwapInvariantLoss(nn.Module):
 
     def forward(self, output: Any, target: Any, weights: Tensor) -> Tensor:
         given = (target, weights)
-        swapped = _mapped(lambda labels: labels[:, list(OTHER_END)], given)
+        swapped = tree_map(lambda labels: labels[:, list(OTHER_END)], given)
         with torch.no_grad():
             # Stock losses reduce over the batch, so each spore is shown as a batch of its own.
             per_spore = torch.vmap(self._of_one)
@@ -45,7 +38,7 @@ class SwapInvariantLoss(nn.Module):
         def choose(first: Tensor, second: Tensor) -> Tensor:
             return torch.where(swap.view(-1, *[1] * (first.ndim - 1)), second, first)
 
-        return self.loss(output, *_mapped(choose, given, swapped))
+        return self.loss(output, *tree_map(choose, given, swapped))
 
     def _of_one(self, *arguments: Any) -> Tensor:
-        return self.loss(*_mapped(lambda part: part[None], arguments)).sum()
+        return self.loss(*tree_map(lambda part: part[None], arguments)).sum()
