@@ -2,7 +2,7 @@ from argparse import ArgumentParser, Namespace
 
 from mmspore.errors import UserError
 
-from .config_options import add_data_options, api_arguments
+from .config_options import add_cfg_options, add_data_options, api_arguments
 from .options import add_import_option
 
 
@@ -25,14 +25,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--seeds", type=int, default=1, metavar="N", help="runs a row, for a mean and a spread")
     add_data_options(parser)
     add_import_option(parser)
-    add(
-        "--cfg-options",
-        nargs="+",
-        action="extend",
-        default=[],
-        metavar="KEY=VALUE",
-        help="override values in every row's config, such as train_dataloader.batch_size=8",
-    )
+    add_cfg_options(parser)
 
 
 def run(args: Namespace) -> int:

@@ -52,7 +52,8 @@ def plot_treatments(treatments: pd.DataFrame, title: str) -> Figure:
     panels = figure.subplots(len(measures), sharex=True, squeeze=False)[:, 0]
     for axes, measure in zip(panels, measures, strict=True):
         for shift, scorer in ((-0.2, "manual"), (0.2, "machine")):
-            axes.bar(places + shift, treatments[f"{measure}_{scorer}"], 0.4, label=scorer)
+            heights = treatments.get(f"{measure}_{scorer}", np.nan)
+            axes.bar(places + shift, heights, 0.4, label=scorer)
         axes.set_ylabel("Spores" if measure == "count" else f"Germination {measure} (%)")
         axes.set_xticks(places, treatments.index, rotation=30, ha="right")
     figure.legend(*panels[0].get_legend_handles_labels(), loc="outside right center", frameon=False)

@@ -7,7 +7,7 @@ import pandas as pd
 
 from mmspore.assay.agreement import compare_with_manual
 
-from .lines import Line, class_identity
+from .lines import Line, class_identity, counted
 from .outcomes import Outcome
 from .planning import Plan
 from .treatments import Treatments
@@ -32,7 +32,7 @@ def score_lines(plan: Plan, outcomes: Mapping[str, Outcome]) -> tuple[list[Line]
         metrics = [result["metrics"] for result in outcome.results]
         facts = dict(outcome.facts, data=dataset.describe(as_trained=True))
         if metrics:
-            facts["split"] = f"{metrics[0]['split']} ({metrics[0]['images']} images)"
+            facts["split"] = f"{metrics[0]['split']} ({counted(metrics[0]['images'], 'image')})"
         for label in classes:
             labels = dict(model=name) | ({"class": label} if table.classes and label else {})
             seeds = [_figures(each, label) for each in metrics]
@@ -41,7 +41,7 @@ def score_lines(plan: Plan, outcomes: Mapping[str, Outcome]) -> tuple[list[Line]
 
 
 def _figures(metrics: Mapping[str, Any], label: str | None) -> dict[str, Any]:
-    figures = dict(metrics, mAP50=metrics.get("AP50"))
+    figures: dict[str, Any] = dict(metrics, mAP50=metrics.get("AP50"))
     if label and "classes" in metrics:
         # A class that the split lacks has no scores, and must not show the means over the others.
         of_a_class = dict.fromkeys(next(iter(metrics["classes"].values())))
@@ -58,7 +58,8 @@ def measured_lines(
 ) -> list[Line]:
     lines = []
     for name, outcome in outcomes.items():
-        facts = dict(outcome.facts, data=treatments.data, split=treatments.split)
+        split = f"{treatments.split} ({counted(len(treatments.fields), 'image')})"
+        facts = dict(outcome.facts, data=treatments.data, split=split)
         if outcome.runs[0].dataset.blending or treatments.data != plan.dataset.describe(False):
             facts["data"] += f"; trained on {outcome.runs[0].dataset.describe(as_trained=True)}"
         if plan.table.kind == "latency" or not outcome.results:
@@ -68,7 +69,7 @@ def measured_lines(
         by_seed = [_by_treatment(result, treatments) for result in outcome.results]
         for seeds in zip(*by_seed, strict=True):
             labels = dict(model=name) | {key: seeds[0][key] for key in treatments.groups}
-            lines.append(Line(labels, list(seeds), facts, outcome.failure))
+            lines.append(Line(labels, seeds, facts, outcome.failure))
     return lines
 
 
@@ -78,8 +79,13 @@ def _by_treatment(result: Mapping[str, Any], treatments: Treatments) -> list[dic
         pd.DataFrame(result[scorer]).join(treatments.groups).reset_index(names="image")
         for scorer in ("manual", "machine")
     )
+    # A model that finds nothing leaves nothing to compare, but the labels' own figures stand.
+    labelled = _compare(manual, manual, keys).filter(like="manual")
+    return _compare(machine, manual, keys).combine_first(labelled).to_dict("records")
+
+
+def _compare(machine: pd.DataFrame, manual: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
     agreement = compare_with_manual(machine, manual, keys)
-    rates = agreement.images.reindex(columns=[*keys, "rate_manual", "rate_machine"])
-    means = rates.assign(all=0).groupby(keys or "all", sort=False)[["rate_manual", "rate_machine"]]
-    means = means.mean().add_prefix("mean_").reset_index(drop=True)
-    return agreement.treatments.join(means).to_dict("records")
+    rates = agreement.images.reindex(columns=[*keys, "rate_manual", "rate_machine"]).assign(all=0)
+    means = rates.groupby(keys or "all", sort=False)[["rate_manual", "rate_machine"]].mean()
+    return agreement.treatments.join(means.add_prefix("mean_").reset_index(drop=True))

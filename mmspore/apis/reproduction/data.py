@@ -83,7 +83,10 @@ class Dataset:
         if not (samples := self.settings.get("samples")):
             return None
         names = [field.name for field in self._fields]
-        return sheet_of_labelled(Path(samples), read_labels(Path(self._given["path"])), names)
+        sheet = sheet_of_labelled(Path(samples), read_labels(Path(self._given["path"])), names)
+        if {"compound", "dose"} <= {*sheet}:  # The papers have one control for all compounds.
+            sheet = sheet.assign(compound=sheet["compound"].mask(sheet["dose"] == 0, "Control"))
+        return sheet
 
     @cached_property
     def training(self) -> dict[str, Any]:

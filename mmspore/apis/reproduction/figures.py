@@ -22,6 +22,8 @@ Figures = Iterator[tuple[str, Figure]]
 
 def write_figures(figures: Figures, folder: Path, caveat: str) -> list[Path]:
     """`caveat` goes under each figure, which may be copied without its table."""
+    for earlier in folder.glob("*.svg"):
+        earlier.unlink()
     paths = []
     for name, figure in figures:
         figure.supxlabel(caveat, fontsize="small", wrap=False)

@@ -82,4 +82,5 @@ def _realism(dataset: Dataset) -> tuple[list[Line], list[str]]:
         for name, part in scores.groupby("set")
     ]
     first = scores.iloc[0]
-    return lines, [f"NIQE: {first.niqe_parameters}. BRISQUE: {first.brisque_parameters}."]
+    pristine = first.niqe_parameters.replace("real", "source")
+    return lines, [f"NIQE: {pristine}. BRISQUE: {first.brisque_parameters}."]

@@ -3,7 +3,6 @@
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -24,7 +23,7 @@ from mmspore.engine.runtimes import TorchRuntime
 from mmspore.engine.testing import score_on_fields
 from mmspore.inference.measurer import Measurer
 from mmspore.inference.runtime import Runtime
-from mmspore.inference.scale import spread_sample
+from mmspore.inference.scale import sample_like
 from mmspore.io.images import read_image, write_image
 from mmspore.io.machine import processor_name
 from mmspore.models.detectors.dense import DenseDetector
@@ -103,15 +102,13 @@ def measure_fields(
     runtimes = [open_runtime(run / BEST, imports) for run in runs]
     for runtime in runtimes:
         runtime.model.to(get_device())
-    measurer = Measurer(*runtimes, diameter=diameter)
+    measurer = _measurer(runtimes, diameter)
     germinated = measurer.detector.germinated
     diameters: dict[tuple[int, int], float | None] = {}
     counts: dict[str, list] = dict(manual=[], machine=[])
     for index, field in enumerate(fields):
         if (size := (field.width, field.height)) not in diameters:
-            alike = [other.path for other in fields if (other.width, other.height) == size]
-            sample = [partial(read_image, alike[place]) for place in spread_sample(len(alike))]
-            diameters[size] = measurer.find_diameter(sample)
+            diameters[size] = measurer.find_diameter(sample_like(field, fields))
         image = read_image(field.path)
         found = measurer.measure(image, germinated, diameters[size])[0]
         predicted = replace(field, classes=measurer.detector.classes, objects=found)
@@ -126,6 +123,10 @@ def measure_fields(
             write_image(folder / f"{index}.jpg", draw_against_labels(image, field, predicted))
     times = _time_stages(runtimes, fields, diameter)
     return test_results.as_json(counts | dict(metrics=times, hardware=_hardware()))
+
+
+def _measurer(runtimes: Sequence[Runtime], diameter: float | None) -> Measurer:
+    return Measurer(runtimes[0], runtimes[1] if runtimes[1:] else None, diameter=diameter)
 
 
 class _Stopwatch:
@@ -150,7 +151,7 @@ def _time_stages(
     passes = []
     for field in [fields[0], *fields[:_TIMED_IMAGES]]:
         image, watches = read_image(field.path), [_Stopwatch(runtime) for runtime in runtimes]
-        measurer = Measurer(*watches, diameter=diameter or runtimes[0].spec.diameter)
+        measurer = _measurer(watches, diameter or runtimes[0].spec.diameter)
         started = time.perf_counter()
         measurer(image)
         total = time.perf_counter() - started

@@ -20,7 +20,7 @@ LABELS = (
 class Line:
     labels: dict[str, str]
     # The figures of each seed that finished.
-    seeds: list[Mapping[str, Any]] = field(default_factory=list)
+    seeds: Sequence[Mapping[str, Any]] = ()
     # What is true of these figures: their data, split, hardware and pretraining.
     facts: dict[str, str] = field(default_factory=dict)
     failure: str = ""
@@ -69,3 +69,7 @@ def label_text(value: object) -> str:
     if isinstance(value, float):
         return "" if pd.isna(value) else f"{value:g}"
     return str(value)
+
+
+def counted(number: int | str, noun: str) -> str:
+    return f"{number} {noun}{'' if number == 1 else 's'}"

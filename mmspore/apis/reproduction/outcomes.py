@@ -42,7 +42,7 @@ class Outcome:
     def facts(self) -> dict[str, str]:
         return dict(
             hardware="; ".join(dict.fromkeys(result["hardware"] for result in self.results)),
-            pretraining=", then ".join(run.pretraining for run in self.runs),
+            pretraining=", then ".join(dict.fromkeys(run.pretraining for run in self.runs)),
         )
 
 

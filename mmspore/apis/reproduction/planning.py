@@ -15,6 +15,7 @@ from mmspore.engine.data_setup import set_data
 from mmspore.engine.runner import BEST
 from mmspore.engine.shrinking import smoke_options
 from mmspore.errors import UserError
+from mmspore.io.config_files import CONFIGS
 from mmspore.io.store import digest
 
 from .data import Dataset
@@ -127,7 +128,9 @@ class Planner:
             raise UserError(f"{table.path}: names no data; give your labels with --data")
         if cfg.data.get("samples") and not cfg.data.get("path"):
             raise UserError("--samples describes the images of --data, which is missing")
-        return Plan(table, budget, self._dataset(cfg, table, budget))
+        dataset = self._dataset(cfg, table, budget)
+        _ = dataset.sheet  # A faulty sheet is refused now, and not after the training.
+        return Plan(table, budget, dataset)
 
     def add_runs(self, plan: Plan) -> None:
         for row in plan.table.rows:
@@ -153,11 +156,14 @@ class Planner:
             budget=str(plan.budget),
             source=self.sources.of_config(cfg),
         )
-        runs = []
+        ours = config.is_relative_to(CONFIGS)
+        stem = "_".join(config.relative_to(CONFIGS).with_suffix("").parts) if ours else config.stem
+        runs, home = [], self.settings.out / "runs"
         for seed in range(self.settings.seeds):
             key = digest(inputs, seed)[:10]
-            folder = self.settings.out / "runs" / f"{config.stem}-seed{seed}-{key}"
-            name = f"{config.stem}, seed {seed}"
+            # An earlier run counts, whatever its config was called.
+            folder = min(home.glob(f"*-{key}"), default=home / f"{stem}-seed{seed}-{key}")
+            name = f"{stem}, seed {seed}"
             runs.append(
                 self._runs.setdefault(key, Run(name, cfg, dataset, seed, steps, inputs, folder))
             )

@@ -5,9 +5,10 @@ from functools import cached_property
 
 import pandas as pd
 
-from mmspore.datasets.source import Source, load_source
+from mmspore.datasets.source import Source, ensure_simulated
 from mmspore.errors import UserError
 from mmspore.io.images import read_image
+from mmspore.io.labels import read_labels
 from mmspore.io.store import digest
 from mmspore.records import Field
 
@@ -63,17 +64,15 @@ def find_treatments(plan: Plan) -> Treatments:
         raise UserError(f"{dataset.source.name}: every {split} image went into the blended set")
     groups, notes = pd.DataFrame(index=range(len(fields))), []
     if dataset.sheet is not None:
-        rows = dataset.sheet.set_index("image").loc[[field.name for field in fields]]
-        groups = rows.filter(GROUPING).reset_index(drop=True).map(label_text)
-        if {"compound", "dose"} <= {*groups}:
-            groups.loc[groups["dose"] == "0", "compound"] = "Control"
-        everywhere = dataset.sheet.filter(GROUPING).drop_duplicates()
-        if absent := len(everywhere) - len(rows.filter(GROUPING).drop_duplicates()):
-            notes.append(f"{absent} of the sheet's treatments have no image in the {split} split.")
-        order = rows.filter(GROUPING).reset_index(drop=True)
-        order = order.assign(treated=order.get("dose", 0) > 0)
-        places = order.sort_values(["treated", *groups.columns], kind="stable").index
-        fields, groups = [fields[place] for place in places], groups.loc[places]
+        design = dataset.sheet.set_index("image").filter(GROUPING)
+        rows = design.loc[[field.name for field in fields]].reset_index(drop=True)
+        if absent := len({*map(tuple, design.values)} - {*map(tuple, rows.values)}):
+            notes.append(f"The {split} split has no image of {absent} of the sheet's treatments.")
+        order = rows.assign(treated=rows.get("dose", 0) > 0).sort_values(["treated", *rows.columns])
+        fields, groups = (
+            [fields[place] for place in order.index],
+            order[rows.columns].map(label_text),
+        )
     elif plan.table.kind == "germination":
         notes.append("Give --data and --samples to see each treatment on a line of its own.")
     if plan.smoke:
@@ -88,19 +87,16 @@ def _stand_ins(plan: Plan, simulation: dict, column: str) -> Treatments:
     fields, groups = [], []
     for number, record in enumerate(plan.table.published):
         drawing = dict(
-            images=2 if plan.smoke else _STAND_IN_IMAGES,
+            images=1 if plan.smoke else _STAND_IN_IMAGES,
             seed=_STAND_IN_SEED + number,
             rate=float(record[column]),
         )
-        source = load_source(dict(simulated=simulation | drawing))
-        drawn = [field for part in source.splits.values() for field in part]
+        drawn = read_labels(ensure_simulated(simulation | drawing)).fields
         fields += [replace(field, name=f"{number}/{field.name}") for field in drawn]
         groups += [{key: record[key] for key in GROUPING if key in record}] * len(drawn)
     note = (
         "No treatment was tested. Each line is a simulated set, drawn at the germination rate that "
-        "the paper counted by hand, and `manual` means the simulator's labels."
+        "the paper counted by hand, and labelled by the simulator."
     )
     data = f"{len(fields)} simulated {simulation['kind']} images"
-    return Treatments(
-        fields, pd.DataFrame(groups), data, "test (drawn apart from training)", [note]
-    )
+    return Treatments(fields, pd.DataFrame(groups), data, "test", [note])

@@ -14,7 +14,7 @@ from .comparisons import measured_lines, score_lines
 from .definitions import DATA_KINDS
 from .formats import SMOKE, Sheet
 from .inventories import inventory
-from .lines import Line, add_published
+from .lines import Line, add_published, counted
 from .outcomes import Dispatcher, drop_smoke_weights
 from .planning import SMOKE_STEPS, Plan, Planner, Settings
 from .treatments import Treatments, find_treatments
@@ -35,7 +35,10 @@ class Reproduced:
 
 def write_tables(planner: Planner, plans: Sequence[Plan]) -> dict[str, Reproduced]:
     written: dict[str, Reproduced] = {}
-    with Workers(find_devices()) as workers:
+    devices = find_devices()
+    if devices == [None] and any(plan.budget == "paper" and plan.table.rows for plan in plans):
+        log.warning("Without a GPU, the papers' schedules take weeks. See --budget.")
+    with Workers(devices) as workers:
         dispatcher = Dispatcher(planner, workers)
         ready: dict[Plan, Treatments | None] = {}
         for plan in plans:
@@ -109,8 +112,8 @@ def _budget(plan: Plan, seeds: int) -> str:
     elif plan.budget == "paper":
         effort = "paper: each config's whole schedule"
     else:
-        effort = f"{plan.budget} steps a row"
-    return f"{effort}; {'1 seed' if seeds == 1 else f'{seeds} seeds'}"
+        effort = f"{counted(plan.budget, 'step')} a row"
+    return f"{effort}; {counted(seeds, 'seed')}"
 
 
 def _general_notes(plan: Plan, lines: Sequence[Line], settings: Settings) -> list[str]:
@@ -125,7 +128,8 @@ def _general_notes(plan: Plan, lines: Sequence[Line], settings: Settings) -> lis
     unknown = [
         column
         for column in plan.table.columns
-        if any(line.seeds for line in lines)
+        if plan.table.kind == "scores"
+        and any(line.seeds for line in lines)
         and not any(column in seed for line in lines for seed in line.seeds)
     ]
     return [*notes, f"Not measured for any row: {', '.join(unknown)}."] if unknown else notes
