@@ -96,9 +96,9 @@ def benchmark(
         peer_python = sys.executable
     out = Path(out)
     folder = Path(work_dir or out).absolute() / ".benchmark"
-    given = map(_existing, (data, peer_python, peer_weights))
+    data, peer_python, peer_weights = map(_existing, (data, peer_python, peer_weights))
     with writing(folder):
-        bench = Bench(folder, *given, images=images, minutes=minutes, stored=_stored)
+        bench = Bench(folder, data, peer_python, peer_weights, images, minutes, _stored)
     results: dict[str, RowResult] = {}
     try:
         peer = f"Ultralytics {bench.peer_version}" if bench.peer_python else "no Ultralytics"

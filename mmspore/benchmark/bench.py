@@ -87,7 +87,7 @@ class Bench:
         folder = self.files.kept(options["format"], recipe, make)
         return next(path for path in folder.glob("model*") if path.suffix != ".pt")
 
-    def _run(self, command: list[object], settings: dict[str, str]) -> tuple[Cost, Path]:
+    def _run(self, command: Sequence[object], settings: dict[str, str]) -> tuple[Cost, Path]:
         self._count += 1
         folder = self._runs / f"{self._count:03d}"
         folder.mkdir(parents=True)

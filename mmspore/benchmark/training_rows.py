@@ -4,6 +4,7 @@ import json
 import math
 from pathlib import Path
 from statistics import fmean
+from typing import Any
 
 from mmspore.inference.parallel import cores
 
@@ -15,6 +16,7 @@ from .results import Line, RowResult, Target, line
 # in the rice baseline's config.
 _AS_YOLO11N = [f"model.{part}.variant=yolo11n" for part in ("backbone", "neck", "bbox_head")]
 _CPU_FILES, _GPU_FILES = 32, 640
+_TUNED = dict(cache="ram", channels_last=True)
 
 
 def prepare(bench: Bench) -> None:
@@ -47,13 +49,11 @@ def on_pollen(bench: Bench, result: RowResult) -> None:
     )
     if bench.peer_python:
         job = dict(design="yolo11n", data=data, threads=cores())
-        cost, folder = bench.peer(
-            "train", options=dict(time=bench.minutes / 60, cache="ram"), **job
-        )
+        cost, folder = bench.peer("train", options=dict(_TUNED, time=bench.minutes / 60), **job)
         # The border is what its own validation adds.
         border = "--cfg-options", "measuring.border=16"
         scores = _test(bench, "botrytis/yolo11n.py", folder / "run/weights/best.pt", data, *border)
-        result.lines.append(line("Ultralytics, YOLO11n, RAM cache", cost, **scores))
+        result.lines.append(line("Ultralytics, YOLO11n, tuned", cost, **scores))
 
 
 def _test(bench: Bench, config: str, weights: Path, data: Path, *options: str) -> dict[str, float]:
@@ -98,12 +98,15 @@ def _speed(
     logged = map(json.loads, next(folder.glob("run/*/*/scalars.json")).read_bytes().splitlines())
     ours = add("mmspore", cost, [each["time"] for each in logged if each["step"] > warm_up], batch)
 
-    tuned = dict(options=dict(batch=batch, cache="ram", val=False), threads=cores())
-    plain = dict(options=dict(batch=default_batch, val=False))
-    for name, job in dict(defaults=plain, tuned=tuned).items() if bench.peer_python else ():
-        cost, folder = bench.peer("train", design=design, data=data, steps=steps, **job)
+    peers: list[tuple[str, dict[str, Any], int | None]] = [
+        ("defaults", dict(batch=default_batch), None),
+        ("tuned", dict(_TUNED, batch=batch), cores()),
+    ]
+    for name, chosen, threads in peers if bench.peer_python else ():
+        job = dict(design=design, data=data, steps=steps, threads=threads)
+        cost, folder = bench.peer("train", options=dict(chosen, val=False), **job)
         seconds = json.loads((folder / "run/steps.json").read_bytes())[warm_up:]
-        add(f"Ultralytics, {name}", cost, seconds, batch if job is tuned else default_batch)
+        add(f"Ultralytics, {name}", cost, seconds, chosen["batch"])
     best = max((each["images_per_second"] for each in result.lines[1:]), default=math.nan)
     result.targets.append(
         Target("Speed over Ultralytics' best", ours["images_per_second"] / best, "≥", limit)

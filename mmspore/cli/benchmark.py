@@ -28,6 +28,6 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(args: Namespace) -> int:
     from mmspore.apis.benchmark import benchmark
 
-    result = benchmark(**{name: value for name, value in vars(args).items() if name != "run"})
+    result = benchmark(**vars(args))
     print(result.markdown or "The files are ready.")
     return 1 if any(row.failed for row in result.rows.values()) else 0
