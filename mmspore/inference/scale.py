@@ -23,7 +23,7 @@ from .views import box_diagonals, clear_of_edges, input_scale
 
 Loader = Callable[[], np.ndarray]
 
-SMALLEST_BODY = 9  # px
+SMALLEST_BODY, LOWEST_RUNG = 6, 9  # px
 RUNG = 1.7
 # Sides of the windows that are tried, in input px.
 LADDER_WINDOW, SIZING_WINDOW = 384, 512
@@ -102,7 +102,7 @@ class _Search:
     def best_rung(self, windows: int) -> float | None:
         # Rungs hang from the image's size, so a resized copy is searched in the same way.
         ladder = min(self.width, self.height) / 2.5 / RUNG ** np.arange(16)
-        rungs = [rung for rung in ladder.tolist() if self.fits(rung)]
+        rungs = [rung for rung in ladder.tolist() if rung >= LOWEST_RUNG and self.fits(rung)]
         evidence = np.zeros(len(rungs))
         for turn in range(windows if rungs else 0):
             self.image(turn % self.count)  # decoded here, once for all the threads
