@@ -30,8 +30,8 @@ LADDER_WINDOW, SIZING_WINDOW = 384, 512
 SAMPLED_IMAGES = 12
 # Evidence counts a certain spore as 1. Dirt on an empty slide must not reach the least.
 LEAST_EVIDENCE, AMPLE_EVIDENCE = 1.5, 6
-# Bodies this far from the expected size call for a scale of their own.
-OTHER_SCALE = 1.3
+# Bodies within the first factor of the expected size confirm it; past the second, they refute it.
+SAME_SCALE, OTHER_SCALE = 1.15, 1.3
 
 
 def can_find_scale(spec: ModelSpec) -> bool:
@@ -79,7 +79,9 @@ def detect_at_own_scale(
         return found[found.scores >= min_score], *_judge(spec, found, image, diameter)
 
     found, evidence, sizes = attempt(expected)
-    if evidence < LEAST_EVIDENCE / 2 or _is_off(sizes):
+    # A sparse field is borne out by a spore or two of just the expected size.
+    borne_out = len(sizes) and abs(math.log(_typical(sizes))) < math.log(SAME_SCALE)
+    if evidence < LEAST_EVIDENCE / (6 if borne_out else 2) or _is_off(sizes):
         own = find_diameter(runtime, [lambda: image], windows=2)
         if own and abs(math.log(own / expected)) > math.log(OTHER_SCALE):
             again, more_evidence, _ = attempt(own)
@@ -119,13 +121,13 @@ class _Search:
             for turns in np.split(np.arange(SAMPLED_IMAGES), SAMPLED_IMAGES // 2):
                 seen = in_parallel(partial(self.look, diameter, SIZING_WINDOW), turns.tolist())
                 sizes = np.concatenate([sizes, *(more for _, more in seen)])
-                enough = 12 if _is_off(sizes, 1.15) else 120 if turns[-1] < 5 else 30
+                enough = 12 if _is_off(sizes, SAME_SCALE) else 120 if turns[-1] < 5 else 30
                 if len(sizes) >= enough:
                     break
             if len(sizes) < 3 or not self.fits(diameter * _typical(sizes)):
                 break
             diameter *= _typical(sizes)
-            if not _is_off(sizes, 1.15):
+            if not _is_off(sizes, SAME_SCALE):
                 break
         return round(diameter, 1)
 
