@@ -39,7 +39,8 @@ setup(
     long_description=(ROOT / "README.md").read_text(encoding="utf-8"),
     long_description_content_type="text/markdown",
     license="Apache-2.0",
-    python_requires=">=3.11",
+    # mmengine calls pkgutil.find_loader, which Python 3.14 removes.
+    python_requires=">=3.11,<3.14",
     packages=find_packages(include=["mmspore", "mmspore.*"]),
     package_data={
         "mmspore.zoo": ["*.onnx", "*.pth", "*.md"],
