@@ -26,3 +26,10 @@ options = dict(
         dataset=dict(pipeline=[dict(type="mmspore.CachedCrop", size=96, near_objects=1)]),
     ),
 )
+
+# Not in the paper: PIoU without its focusing factor, which stalls the rows that lack MFF.
+rows = {
+    "YOLOv8 + PIoU, version 1": dict(
+        config="rice/yolov8s_piou.py", options={"model.bbox_head.loss_bbox.version": 1}
+    )
+}

@@ -56,7 +56,7 @@ class Dispatcher:
         for number, run in enumerate(waiting, 1):
             name = f"Run {number} of {len(waiting)}: {run.name}"
             if changed := run.changes():
-                name += f" (its {' and '.join(changed)} changed)"
+                name += f" (an earlier run differs in its {' and '.join(changed)})"
             (run.folder / RESULT).unlink(missing_ok=True)  # if the weights have gone
             # Formatting the text would take longer than a smoke run's training.
             text = Config(run.cfg.to_dict(), format_python_code=False).pretty_text
