@@ -31,9 +31,12 @@ model = dict(
         feat_channels=128,
         stacked_convs=2,
         with_objectness=False,
+        # As in the larger sizes. Without it, boxes can start inside out, and from scratch on few
+        # images they stay so: the loss weights each box by its IoU.
+        exp_on_reg=True,
         anchor_generator=dict(type="MlvlPointGenerator", offset=0, strides=[8, 16, 32]),
         bbox_coder=dict(type="DistancePointBBoxCoder"),
-        loss_cls=dict(type="QualityFocalLoss"),
+        loss_cls=dict(type="QualityFocalLoss", use_sigmoid=True),
         loss_bbox=dict(type="GIoULoss", loss_weight=2.0),
         **layers,
     ),
