@@ -9,7 +9,7 @@ from typing import Any
 
 from mmengine import Config
 
-from mmspore.engine.config_tree import without_pretraining
+from mmspore.engine.config_tree import nested_dicts, without_pretraining
 from mmspore.engine.configs import load_config
 from mmspore.engine.data_setup import set_data
 from mmspore.engine.runner import BEST
@@ -149,6 +149,9 @@ class Planner:
         steps = plan.budget if isinstance(plan.budget, int) else None
         if plan.smoke:
             cfg.merge_from_dict(smoke_options(cfg) | dict(load_from=None))
+            for part in nested_dicts(cfg.train_dataloader):
+                if part.get("type") == "Resize":  # Without a stock config's scale, it takes ours.
+                    part["scale"] = None
             steps = SMOKE_STEPS
         inputs = dict(
             config=config_digest(cfg),
