@@ -78,7 +78,8 @@ class PIoULoss(BoxLoss):
         loss = 2 - aligned_iou(boxes, truth) - torch.exp(-(penalty**2))
         if self.version == 1:
             return loss
-        quality = self.focus * torch.exp(-penalty)
+        # A weight only: with its gradient, the loss would fall as a poor box gets worse.
+        quality = self.focus * torch.exp(-penalty.detach())
         return 3 * quality * torch.exp(-(quality**2)) * loss
 
 
