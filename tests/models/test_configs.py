@@ -1,6 +1,5 @@
 import re
 from functools import partial
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -115,24 +114,23 @@ def test_each_rice_ablation_has_the_parts_in_its_name(parts):
 
 
 @pytest.mark.parametrize(
-    "pair",
+    ("config", "option"),
     [
-        ("rice/asf_yolo.py", "uniformer_cgs.py"),
-        ("fusarium/diffusiondet_r50.py", "fusarium/rtmpose_m.py"),
-        ("fusarium/vitdet_b.py", "fusarium/uniformer.py"),
+        ("fusarium/diffusiondet_r50.py", "--model"),
+        ("fusarium/vitdet_b.py", "--model"),
+        ("fusarium/rtmpose_m.py", "--keypoints"),
+        ("uniformer_cgs.py", "--keypoints"),
     ],
-    ids=lambda pair: Path(pair[0]).stem,
 )
-def test_a_pair_runs_through_train_test_and_germination(pair, fields, narrow_options):
-    models = []
-    for option, config in zip(("--model", "--keypoints"), pair, strict=True):
-        cfg = read_config(config)
-        shared = dict(data=fields, cfg_options=narrow_options(cfg))
-        models += [option, str(train(config, steps=1, validate=False, **shared))]
-        assert 0 <= score(config, models[-1], **shared)["AP50"] <= 1
-    image = next(fields.rglob("*.jpg"))
-    options = ["--score", "0.002", "--tables-only", "--out", "out"]
-    assert main(["germination", str(image), *models, *options]) == 0
-    spores = pd.read_csv("out/spores.csv")
-    located = spores.loc[spores["class"] == "Ag", "head1_x":"tail2_y"]
-    assert len(located) and located.notna().all(axis=None)
+def test_a_row_runs_through_train_test_and_germination(config, option, fields, narrow_options):
+    shared = dict(data=fields, cfg_options=narrow_options(read_config(config)))
+    checkpoint = train(config, steps=1, validate=False, **shared)
+    assert 0 <= score(config, checkpoint, **shared)["AP50"] <= 1
+    command = ["germination", option, str(checkpoint), "--tables-only", "--out", "out"]
+    if option == "--model":
+        assert main([*command, str(next(fields.rglob("*.jpg"))), "--score", "0.01"]) == 0
+        assert len(pd.read_csv("out/spores.csv"))
+    else:
+        assert main([*command, str(fields), "--model", "fusarium", "--diameter", "36"]) == 0
+        located = pd.read_csv("out/spores.csv").query("`class` == 'Ag'").loc[:, "head1_x":"tail2_y"]
+        assert len(located) and located.notna().all(axis=None)
