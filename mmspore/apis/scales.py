@@ -34,6 +34,7 @@ class Scales:
         self._images, self._um_per_px = images, um_per_px
         self._read, self._measurer, self._store = read, measurer, store
         self._diameters: dict[str, float | None] = {}
+        self._unread: set[str] = set()
         self._searching = threading.Lock()
 
     def expected(self, name: str) -> float | None:
@@ -65,7 +66,9 @@ class Scales:
             loaders = [partial(self._read_or_blank, name, size) for name in sample]
             found = self._measurer().find_diameter(loaders, self._um_per_px.get(names[0]))
             known = dict(diameter=found, images=len(names), sample=self._stamps(sample))
-            self._store.save_scales(stored | {key: known})
+            # A focal stack that was refused will be read once the user asks for it to be fused.
+            if self._unread.isdisjoint(sample):
+                self._store.save_scales(stored | {key: known})
         if known["diameter"]:
             log.info(
                 "Spore bodies are about %.0f px long in the %d×%d images.", known["diameter"], *size
@@ -85,4 +88,5 @@ class Scales:
         try:
             return self._read(name)
         except UserError:  # Measuring the image will report it.
+            self._unread.add(name)
             return np.zeros((size[1], size[0], 3), np.uint8)
