@@ -27,7 +27,7 @@ options = dict(
     ),
 )
 
-# Not in the paper: PIoU without its focusing factor, which stalls the rows that lack MFF.
+# Not in the paper: PIoU without its focusing factor.
 rows = {
     "YOLOv8 + PIoU, version 1": dict(
         config="rice/yolov8s_piou.py", options={"model.bbox_head.loss_bbox.version": 1}
