@@ -97,6 +97,12 @@ def describe_bodies(
     )
 
 
+def class_shares(fields: Sequence[Field]) -> tuple[float, ...]:
+    labels = np.concatenate([field.objects.labels for field in fields])
+    shares = np.bincount(labels, minlength=len(fields[0].classes)) / len(labels)
+    return tuple(shares.round(3).tolist())
+
+
 def _head_to_head(field: Field) -> np.ndarray:
     if field.objects.keypoints is None:
         return np.empty(0)

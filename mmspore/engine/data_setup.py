@@ -80,6 +80,8 @@ def describe_model(cfg: Config, source: Source, classes: Sequence[str], split: s
         return replace(spec, crop_margin=sizes.crop_margin(fields, germinated, spec.crop_margin))
     if spec.mode == "whole":
         return spec
+    if germinated and len(classes) > 1 and "class_shares" not in cfg.measuring:
+        spec = replace(spec, class_shares=sizes.class_shares(fields))
     diameters = sizes.given_or_labelled(cfg.data, fields, germinated)
     spec = sizes.describe_bodies(spec, fields, diameters, spec.body_size or DEFAULT_BODY_SIZE)
     log.info(

@@ -11,6 +11,7 @@ from mmspore.records.geometry import box_centres, box_sizes, clip_boxes
 
 from .merging import merge
 from .runtime import Runtime
+from .shares import follow_field
 from .tiles import Span, plan_spans
 from .views import input_scale, pad_for_network, resample
 
@@ -43,7 +44,10 @@ def detect(
     boxes, class_scores = (np.concatenate(parts) for parts in zip(*tiles, strict=True))
     found = merge(boxes, class_scores, spec.nms_iou, spec.nested)
     found = replace(found, boxes=clip_boxes((found.boxes - origin) / factors, width, height))
-    return found[box_sizes(found.boxes).min(axis=1) > 0]
+    found = found[box_sizes(found.boxes).min(axis=1) > 0]
+    if spec.class_shares:
+        return follow_field(found, spec.class_shares, spec.score_threshold)
+    return found
 
 
 def _candidates(

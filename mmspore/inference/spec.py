@@ -28,6 +28,8 @@ class ModelSpec:
     boxes_hold_tubes: bool = False
     # Tiled: a body's usual length in µm, which turns a calibration into a first guess of the scale.
     body_microns: float | None = None
+    # Tiled: each class's share of the training objects. With it, calls follow the field's shares.
+    class_shares: tuple[float, ...] | None = None
     # Tiled: the longest box side in training, in input px. Tiles overlap by at least this.
     longest_box: float = 0.0
     # The sides of a detector's input are multiples of this.
