@@ -17,7 +17,7 @@ from mmspore.engine.restoring import open_runtime
 from mmspore.inference.runtime import OnnxRuntime
 from mmspore.io.images import read_image
 
-NAMES = ["botrytis", "fusarium", "fusarium_keypoints", "pollen", "rice"]
+NAMES = ["botrytis", "fusarium", "fusarium_keypoints", "magnaporthe", "pollen", "rice"]
 
 
 @pytest.fixture(autouse=True)
@@ -54,12 +54,10 @@ def test_fusarium_gives_the_ec50_of_the_true_labels():
 
 def test_another_magnification_gives_the_same_count():
     images = [read_image(field.path) for field in simulate("fusarium", "f", images=8, seed=502)]
-    counts = []
-    for zoom in (1, 0.75, 2.5):
-        measure = choose_models("fusarium", "none", diameter=64 * zoom).load()
-        counts.append(
-            sum(len(measure(cv2.resize(image, None, fx=zoom, fy=zoom))) for image in images)
-        )
+    counts, measure = [], choose_models("fusarium", "none").load()
+    for zoom in (1, 0.5, 3):
+        resized = (cv2.resize(image, None, fx=zoom, fy=zoom) for image in images)
+        counts.append(sum(len(measure(image)) for image in resized))
     assert counts[1:] == pytest.approx([counts[0]] * 2, rel=0.03)
 
 
@@ -81,6 +79,12 @@ def test_pollen_on_real_images(real_data):
     assert metrics["split"] == "val"
     assert metrics["AP50"] >= 0.82
     assert metrics["count_error"] <= 9
+
+
+def test_magnaporthe_on_real_images(real_data):
+    metrics = score("compact_detector.py", "magnaporthe", data=real_data / "magnaporthe")
+    assert metrics["AP50"] >= 0.88
+    assert metrics["count_error"] <= 4
 
 
 def test_corrected_labels_fine_tune_the_shipped_pair(tmp_path):
