@@ -18,6 +18,9 @@ from .views import input_scale, pad_for_network, resample
 MAX_RESAMPLED_PIXELS = 400_000_000
 # Ten candidates for each of 3,000 objects in one tile; only an untrained network gives more.
 MAX_CANDIDATES = 30_000
+# A briefly trained network scores most cells a little above 0, and NMS takes the square of their
+# number. Faint candidates only fill a tile up to this many.
+FAINT_SCORE, MAX_WITH_FAINT = 0.03, 3000
 
 
 def detect(
@@ -58,7 +61,8 @@ def _candidates(
     (boxes,), (class_scores,) = runtime(np.ascontiguousarray(tile))
     scores = class_scores.max(axis=1)
     best = np.flatnonzero((scores >= min_score) & (scores > 0))
-    best = best[np.argsort(-scores[best], kind="stable")[:MAX_CANDIDATES]]
+    most = np.clip(np.count_nonzero(scores >= FAINT_SCORE), MAX_WITH_FAINT, MAX_CANDIDATES)
+    best = best[np.argsort(-scores[best], kind="stable")[:most]]
     boxes = boxes[best] + np.tile([column.start, row.start], 2)
     x, y = box_centres(boxes).T
     owned = (column.owns_from < x) & (x < column.owns_to) & (row.owns_from < y) & (y < row.owns_to)
