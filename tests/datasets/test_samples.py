@@ -57,7 +57,7 @@ def test_the_margin_grows_until_crops_hold_the_tubes(field):
 
 
 def test_body_size_is_never_judged_from_tubes(field):
-    with_tubes = Objects([[0, 0, 150, 20], [0, 0, 170, 20], [0, 0, 30, 20]], [0, 0, 1])
+    with_tubes = Objects([[5, 5, 155, 25], [5, 5, 175, 25], [5, 5, 35, 25]], [0, 0, 1])
     assert sizes.body_diameters([replace(field, objects=with_tubes)], ["Ag"]) == [30]
 
 

@@ -123,7 +123,7 @@ def test_the_counts_of_flagged_spores_add_up():
 def test_uneven_light_and_a_colour_cast_are_tolerated(tmp_path):
     x, y = np.meshgrid(np.linspace(0, 1, 640), np.linspace(-1, 1, 480))
     light = ((1 - 0.5 * x) * (1 - 0.3 * y**2))[..., None] * [1, 0.8, 0.55]
-    for field in simulate("fusarium", "even", 6, 608, **SMALL):
+    for field in simulate("fusarium", "even", 30, 608, **SMALL):
         write_image(tmp_path / "uneven" / field.name, (read_image(field.path) * light).astype("u1"))
     even, uneven = (measure(name, diameter=64).treatments.iloc[0] for name in ("even", "uneven"))
     assert uneven.spores == pytest.approx(even.spores, rel=0.04)
