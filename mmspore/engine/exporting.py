@@ -58,10 +58,12 @@ def as_onnx(original: TorchRuntime, source: Path) -> OnnxRuntime:
     except Exception as error:  # The tracer's and ONNX Runtime's errors share no narrower class.
         cause = str(error.__cause__ or error).strip().partition("\n")[0]
         raise UserError(f"{source}: the network does not export ({cause}).\n{advice}") from error
-    for exported, expected in zip(results, original(checked_on), strict=True):
+    # Noise scores near 0 everywhere, so scores are compared by their ratio.
+    tolerances = dict(rtol=1e-3, atol=1e-3), dict(rtol=1e-2, atol=1e-8)
+    for exported, expected, within in zip(results, original(checked_on), tolerances, strict=True):
         # Where two cells tie for a peak, rounding may pick either.
         if exported.shape != expected.shape or (
-            np.isclose(exported, expected, rtol=1e-3, atol=1e-3).mean() < 0.9
+            np.isclose(exported, expected, within["rtol"], within["atol"]).mean() < 0.9
         ):
             raise UserError(f"{source}: the exported model differs from PyTorch's. {advice}")
     return runtime

@@ -70,6 +70,8 @@ def test_each_config_exports_with_pytorchs_outputs_and_suits_a_graph(config):
 
 def test_a_trace_that_holds_for_one_size_only_is_refused():
     runtime = open_runtime("pollen")
-    runtime.model.neck.register_forward_hook(lambda _, __, maps: [maps[0] + int(maps[0].shape[2])])
+    runtime.model.neck.register_forward_hook(
+        lambda _, __, maps: [maps[0] * int(maps[0].shape[2]) / 16]
+    )
     with pytest.raises(UserError, match="differs from PyTorch's"):
         as_onnx(runtime, Path("m.pth"))
