@@ -1,5 +1,5 @@
 # The compact detector for labs with a GPU: a deeper backbone that sees whole tubes, larger bodies,
-# wider crops and a longer schedule. It has not been trained to its end here.
+# wider crops and a longer schedule.
 _base_ = "compact_detector.py"
 
 measuring = dict(body_size=48, size_divisor=32)
