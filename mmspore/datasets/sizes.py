@@ -54,7 +54,7 @@ def body_diameters(fields: Sequence[Field], germinated: Sequence[str] | None) ->
         lengths = [box_sizes(_body_boxes(field, skipped)).max(axis=1) for field in fields]
     if not any(map(len, lengths)):
         lengths = [box_sizes(field.objects.boxes).max(axis=1) for field in fields]
-    by_size = defaultdict(list)
+    by_size: dict[tuple[int, int], list[float]] = defaultdict(list)
     for field, own in zip(fields, lengths, strict=True):
         by_size[field.width, field.height].extend(own)
     overall = np.concatenate(lengths)

@@ -65,6 +65,8 @@ class SafeRunner(Runner):
         finally:
             for handler in files:
                 log.removeHandler(handler)
+                # MMEngine goes on writing to the newest logger, as when it initialises a model.
+                runner.logger.removeHandler(handler)
                 with suppress(OSError):
                     handler.close()
 

@@ -58,7 +58,8 @@ def box_diagonals(boxes: np.ndarray) -> np.ndarray:
 
 def clear_of_edges(boxes: np.ndarray, width: int, height: int) -> np.ndarray:
     """(N,) mask of the boxes that the image's edge has not cut."""
-    return ((boxes[:, :2] > 1) & (boxes[:, 2:] < [width - 1, height - 1])).all(axis=1)
+    inside = (boxes[:, :2] > 1) & (boxes[:, 2:] < [width - 1, height - 1])
+    return np.asarray(inside.all(axis=1))
 
 
 def crop_scales(boxes: np.ndarray, spec: ModelSpec) -> np.ndarray:

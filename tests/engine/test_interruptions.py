@@ -68,6 +68,7 @@ def assert_same_run(folder, undisturbed):
     assert not list(Path(folder).glob(".partial*"))
 
 
+@pytest.mark.slow
 def test_a_run_killed_again_and_again_ends_where_an_undisturbed_one_does(tiny, fields):
     options = {
         "optim_wrapper.accumulative_counts": 2,
