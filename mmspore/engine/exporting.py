@@ -59,7 +59,8 @@ def as_onnx(original: TorchRuntime, source: Path) -> OnnxRuntime:
         cause = str(error.__cause__ or error).strip().partition("\n")[0]
         raise UserError(f"{source}: the network does not export ({cause}).\n{advice}") from error
     # Noise scores near 0 everywhere, so scores are compared by their ratio.
-    tolerances = dict(rtol=1e-3, atol=1e-3), dict(rtol=1e-2, atol=1e-8)
+    # ONNX Runtime's sigmoid is good to about 1e-7 only.
+    tolerances = dict(rtol=1e-3, atol=1e-3), dict(rtol=1e-2, atol=1e-6)
     for exported, expected, within in zip(results, original(checked_on), tolerances, strict=True):
         # Where two cells tie for a peak, rounding may pick either.
         if exported.shape != expected.shape or (

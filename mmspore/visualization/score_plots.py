@@ -60,7 +60,7 @@ def plot_against_labels(images: pd.DataFrame, title: str) -> Figure:
         axes.axline((0, 0), slope=1, color="0.7", linewidth=1)
         axes.plot(*pairs.T, "o", alpha=0.6, markersize=5, clip_on=False)
         if len(set(pairs[:, 0])) > 1:
-            slope, intercept = np.polyfit(*pairs.T, 1)
+            slope, intercept = np.polyfit(pairs[:, 0], pairs[:, 1], 1)
             fit = f"Least squares: y = {slope:.2f}x {intercept:+.2g}"
             axes.axline((0, intercept), slope=slope, color="C1", linewidth=1, label=fit)
             axes.legend(loc="upper left", frameon=False)
