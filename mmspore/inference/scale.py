@@ -134,12 +134,7 @@ class _Search:
     def look(self, diameter: float, side: int, turn: int) -> tuple[float, np.ndarray]:
         """`_judge` one window. Turns go through the images' middles, then further out."""
         reach = round(side / input_scale(self.spec, 0, 0, diameter))
-        tops, lefts = (
-            np.linspace(0, max(extent - reach, 0), max(1, round(extent / reach)) + 2)[1:-1]
-            if extent < 1.5 * reach
-            else np.linspace(0, extent - reach, round(extent / reach))
-            for extent in (self.height, self.width)
-        )
+        tops, lefts = _window_starts(self.height, reach), _window_starts(self.width, reach)
         middle = np.array([tops.mean(), lefts.mean()])
         corners = sorted(product(tops, lefts), key=lambda corner: np.hypot(*(corner - middle)))
         place, index = divmod(turn, self.count)
@@ -149,6 +144,13 @@ class _Search:
         window = self.image(index)[top : top + reach, left : left + reach]
         found = detect(self.runtime, window, self.spec.score_threshold, diameter)
         return _judge(self.spec, found, window, diameter)
+
+
+def _window_starts(extent: int, reach: int) -> np.ndarray:
+    """Windows from edge to edge of one side, or a single one in its middle."""
+    if extent < 1.5 * reach:
+        return np.array([max(extent - reach, 0) / 2])
+    return np.linspace(0, extent - reach, round(extent / reach))
 
 
 def _judge(
