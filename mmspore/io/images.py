@@ -83,7 +83,9 @@ def read_image(path: Path | str, fuse: bool = False) -> np.ndarray:
         pixels = _to_8_bits(pixels)
     if pixels.ndim == 2:
         return cv2.cvtColor(pixels, cv2.COLOR_GRAY2RGB)
-    return cv2.cvtColor(pixels, cv2.COLOR_BGR2RGB)
+    # In place: fresh memory for a third copy would add two thirds to the time of reading a BMP.
+    pixels = np.ascontiguousarray(pixels)
+    return cv2.cvtColor(pixels, cv2.COLOR_BGR2RGB, dst=pixels)
 
 
 def write_image(path: Path, rgb: np.ndarray) -> None:
