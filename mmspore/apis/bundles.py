@@ -117,8 +117,8 @@ def bundles(
         check_classes(field.classes, ignore, manual)
     check_classes(source.classes, ignore, model or ", ".join(map(str, inputs)))
 
-    measured = measure(source, folder, stem_layers, tables_only=tables_only, launcher=launcher)
-    with folder.replacing() as staging:
+    measuring = measure(source, folder, stem_layers, tables_only=tables_only, launcher=launcher)
+    with measuring as measured, folder.replacing() as staging:
         rows: dict[str, dict[str, Any]] = {}
         write_table(_bundle_frames(measured, scales, rows), staging / "bundles.csv")
         sections = section_table(grouping, rows, {n: measured.status(n) for n in source.images})

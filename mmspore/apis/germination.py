@@ -144,7 +144,7 @@ def germination(
     rule.check_points(source.has_points and source.germinated is not None)
     counting = Counting(source.germinated, rule, scales, skip_blurred)
     examiner = Examiner(source, out)
-    measured = measure(
+    measuring = measure(
         source,
         folder,
         lambda field: spore_layers(field, counting(field)),
@@ -153,10 +153,6 @@ def germination(
         examine=examiner,
         launcher=launcher,
     )
-    if examiner.unread and source.has_points:
-        cause = min(examiner.unread.values())
-        log.warning("%d images have no traced lengths, such as %s", len(examiner.unread), cause)
-
     tallies: dict[str, Tally] = {}
     notes: dict[str, Mapping[str, float]] = {}
     sizes = BodySizes()
@@ -169,7 +165,10 @@ def germination(
             sizes.add(field.name, lengths[spores.counted])
             yield field, spores
 
-    with folder.replacing() as staging:
+    with measuring as measured, folder.replacing() as staging:
+        if examiner.unread and source.has_points:
+            cause = min(examiner.unread.values())
+            log.warning("%d images have no traced lengths, such as %s", len(examiner.unread), cause)
         write_table(spore_frames(tallied(), counting.units), staging / "spores.csv")
         length_unit = counting.pooled_unit(grouping.sheet, sizes) if source.has_points else ""
         statuses = {name: measured.status(name) for name in source.images}

@@ -6,7 +6,7 @@ import math
 import platform
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cache
@@ -79,6 +79,7 @@ class Measured:
         }
 
 
+@contextmanager
 def measure(
     source: Source,
     folder: ResultFolder,
@@ -88,14 +89,14 @@ def measure(
     *,
     examine: Examine = lambda field, pixels: field,
     launcher: str = "none",
-) -> Measured:
+) -> Iterator[Measured]:
     """Measure what the store lacks and, unless `tables_only`, write overlays/ and labels/.
 
     `style` is plain data that stands for whatever `layers` depends on besides the field. Files
-    that are still current are not written again. Follow with `folder.replacing()`, which clears
-    the stale ones.
+    that are still current are not written again. The folder is this run's alone until the block
+    ends, in which `folder.replacing()` clears the stale ones.
 
-    Under a `launcher` only rank 0 returns. The others exit once they have measured their share.
+    Under a `launcher` only rank 0 enters the block. The others measure their share, and exit.
     """
     rank = Rank.of(launcher)
     # A model that cannot be loaded fails here, before any thread starts.
@@ -113,13 +114,17 @@ def measure(
             pass
         log.info("Rank %d has measured its share. Rank 0 writes the results.", rank.number)
         raise SystemExit(0)
-    folder.create()
-    visits = in_parallel(run.visit, names, largest)
-    for _ in tqdm(visits, "Measuring", len(names), unit="image", delay=1, leave=False):
-        pass
-    run.clear_prepared()
+    with folder.claimed():
+        visits = in_parallel(run.visit, names, largest)
+        for _ in tqdm(visits, "Measuring", len(names), unit="image", delay=1, leave=False):
+            pass
+        run.clear_prepared()
+        yield _outcome(run)
+
+
+def _outcome(run: "_Run") -> Measured:
     failed = dict(sorted(run.failed.items()))
-    if len(failed) == len(source.images):
+    if len(failed) == len(run.source.images):
         raise UserError(f"no image could be measured: {next(iter(failed.values()))}")
     for cause in failed.values():
         log.warning("Not measured: %s", cause)
@@ -129,9 +134,9 @@ def measure(
         log.warning(
             "Kept %d edited files in %s. This run does not use them: count them with --from-labels",
             len(run.corrected),
-            folder.path / LABELS,
+            run.folder.path / LABELS,
         )
-    return Measured(source, failed, dict(sorted(run.overlays.items())), examine)
+    return Measured(run.source, failed, dict(sorted(run.overlays.items())), run.examine)
 
 
 def largest_image(paths: Iterable[Path]) -> int:

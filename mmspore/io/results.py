@@ -10,6 +10,8 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
+from filelock import FileLock, Timeout
+
 from mmspore.errors import UserError
 
 from .files import PARTIAL, file_digest, write_bytes, writing
@@ -45,12 +47,6 @@ class ResultFolder:
         self._ledger: dict[str, tuple[str, str]] = {}
         self._kept: set[str] = set()
         self._lock = threading.Lock()
-        with suppress(OSError):
-            for line in self._ledger_path.read_bytes().splitlines():
-                with suppress(ValueError):  # A kill can leave half a line.
-                    name, key, content = json.loads(line)
-                    if (path / name).resolve().is_relative_to(path.resolve()):
-                        self._ledger[name] = key, content
 
     def check_inputs(self, inputs: Iterable[Path | str | None], tables: Iterable[str]) -> None:
         """Refuse an input that lies where one of the CSV `tables` will be written."""
@@ -59,9 +55,26 @@ class ResultFolder:
             if Path(given).resolve() in results:
                 raise UserError(f"{given}: the results would replace it. Give it another name.")
 
-    def create(self) -> None:
-        """Make the folder, marked as ours so that its pictures are never read as input."""
-        self._save_ledger()
+    @contextmanager
+    def claimed(self) -> Iterator[None]:
+        """Make the folder, and keep other runs from writing their results into it meanwhile."""
+        lock = FileLock(self.private / "lock", blocking=False)
+        with ExitStack() as held:
+            with writing(self.private):
+                self.private.mkdir(parents=True, exist_ok=True)
+                try:
+                    held.enter_context(lock)
+                except Timeout as error:
+                    raise UserError(
+                        f"{self.path}: another run is writing to it. Wait, or give another --out."
+                    ) from error
+            self._load_ledger()
+            # The ledger marks the folder as ours, so that its pictures are never read as input.
+            self._save_ledger()
+            self._clear_leftovers()
+            yield
+
+    def _clear_leftovers(self) -> None:
         for folder in (PRIVATE, LABELS, OVERLAYS):
             for leftover in (self.path / folder).rglob(f"{PARTIAL}*"):  # from a killed run
                 with suppress(OSError):
@@ -130,6 +143,14 @@ class ResultFolder:
         self._save_ledger()
         for name in sorted(edited):
             log.warning("%s was edited, so it stays; it is not part of this run", self.path / name)
+
+    def _load_ledger(self) -> None:
+        with suppress(OSError):
+            for line in self._ledger_path.read_bytes().splitlines():
+                with suppress(ValueError):  # A kill can leave half a line.
+                    name, key, content = json.loads(line)
+                    if (self.path / name).resolve().is_relative_to(self.path.resolve()):
+                        self._ledger[name] = key, content
 
     def _save_ledger(self) -> None:
         write_bytes(self._ledger_path, b"".join(_line(*item) for item in self._ledger.items()))

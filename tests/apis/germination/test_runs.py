@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from mmspore.assay import spore_table
+from mmspore.io.results import ResultFolder
 
 
 @pytest.fixture
@@ -160,3 +161,12 @@ def test_memory_stays_level(lab, monkeypatch):
         tracemalloc.stop()
     # The first run also imports modules. Keeping the images would take 10 MB more.
     assert peaks[2] - peaks[1] < 2e6
+
+
+def test_a_second_run_is_refused_while_the_first_writes(lab):
+    lab.add("a.png", 4)
+    with ResultFolder(lab.out).claimed():
+        assert lab.measure("--tables-only") == 2
+    assert "another run is writing" in lab.printed
+    assert not (lab.out / "images.csv").exists()
+    assert lab.measure("--tables-only") == 0
