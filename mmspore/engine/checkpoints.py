@@ -14,6 +14,8 @@ from mmspore.inference.spec import ModelSpec
 from mmspore.io.files import write_bytes
 from mmspore.zoo import find_weights
 
+from .config_tree import widths_of
+
 
 @dataclass(frozen=True)
 class Checkpoint:
@@ -27,6 +29,10 @@ class Checkpoint:
     training_images: tuple[str, ...] = ()
     # Optimiser, schedulers and step; only in last.pth.
     resume: dict[str, Any] | None = None
+
+    def widths(self, assumed: dict) -> dict[str, int]:
+        """Those of its narrowed layers. Bare weights are taken to be of the model `assumed`."""
+        return widths_of(self.config.get("model", assumed))
 
     def save(self) -> None:
         assert self.spec is not None

@@ -29,6 +29,20 @@ def with_classes(model: dict, count: int) -> dict:
     return model
 
 
+def widths_of(model: dict) -> dict[str, int]:
+    """The channels that a model's backbone keeps of the convolutions that it narrows."""
+    return next((dict(part["widths"]) for part in nested_dicts(model) if part.get("widths")), {})
+
+
+def with_widths(model: dict, widths: dict[str, int]) -> dict:
+    """Only a backbone whose config has `widths` takes them, though they be None there."""
+    model = deepcopy(model)
+    for part in nested_dicts(model):
+        if "widths" in part:
+            part["widths"] = widths
+    return model
+
+
 def without_pretraining(model: dict) -> dict:
     """For weights that a checkpoint will replace: nothing needs downloading."""
     model = deepcopy(model)

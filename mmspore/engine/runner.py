@@ -24,7 +24,8 @@ from .allocator import memory_reused
 from .checkpoints import Checkpoint, load_plain
 from .optim_wrappers import quicken
 from .quick_steps import accelerated, fixed_part, half_precision
-from .weights import load_weights, transfer_weights
+from .starting import start_weights
+from .weights import load_weights
 
 BEST, LAST = "best.pth", "last.pth"
 
@@ -131,10 +132,10 @@ class SporeRunner(SafeRunner):
 
     def load_or_resume(self) -> None:
         checkpoint = self.start_from
-        if checkpoint is None:
-            return
-        if not self._resume:
-            transfer_weights(self.network, self.cfg.model, self.spec.classes, checkpoint)
+        if checkpoint is None or not self._resume:
+            start_weights(
+                self.network, self.cfg.model, self.spec.classes, checkpoint, self._samples()
+            )
             return
         assert checkpoint.resume is not None
         # EMAHook swaps the averaged weights, which were saved as the model's, back out.
@@ -176,6 +177,12 @@ class SporeRunner(SafeRunner):
         Checkpoint(path, weights, spec, spec.classes, config, self.training_images, resume).save()
         if resumable:
             write_bytes(Path(self.work_dir, "last_checkpoint"), str(path).encode())
+
+    def _samples(self) -> Iterator[Any]:
+        """Training batches. Going through the loader itself would start its workers."""
+        loader = self.train_dataloader
+        for batch in loader.batch_sampler:
+            yield loader.collate_fn([loader.dataset[index] for index in batch])
 
     def _schedulers(self) -> list:
         return self.param_schedulers or []

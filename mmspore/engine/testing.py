@@ -17,7 +17,7 @@ from mmspore.inference.spec import ModelSpec
 from mmspore.records import Field, germinated_classes
 
 from .checkpoints import Checkpoint
-from .config_tree import without_pretraining
+from .config_tree import with_widths, without_pretraining
 from .data_setup import apply_data, describe_model, image_digests, open_source
 from .runner import SafeRunner, SporeRunner
 from .stock_configs import task_of
@@ -72,8 +72,9 @@ def score_on_fields(
 
     apply_data(cfg, source, spec, test=split)
     cfg.test_dataloader.dataset.leave_out = seen
+    model = with_widths(without_pretraining(cfg.model), checkpoint.widths(cfg.model))
     # The checkpoint's weights are the averaged ones already.
-    cfg.update(model=without_pretraining(cfg.model), custom_hooks=None, resume=False)
+    cfg.update(model=model, custom_hooks=None, resume=False)
     with SporeRunner.open(cfg) as runner:
         runner.spec, runner.start_from = spec, checkpoint
         figures = runner.test()

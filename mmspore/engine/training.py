@@ -15,7 +15,7 @@ from mmspore.io.files import PARTIAL
 from mmspore.records import class_key
 
 from .checkpoints import Checkpoint, read_checkpoint
-from .config_tree import without_pretraining
+from .config_tree import widths_of, with_widths, without_pretraining
 from .data_setup import apply_data, describe_model, image_digests, open_source
 from .runner import BEST, LAST, SafeRunner, SporeRunner
 
@@ -84,7 +84,10 @@ def train_on_fields(cfg: Config, validate: bool, deadline: float | None) -> None
     apply_data(cfg, source, spec, train="train", val="val" if validate else None)
     cfg.train_dataloader.setdefault("pin_memory", torch.cuda.is_available())
     if start:
-        cfg.model = without_pretraining(cfg.model)
+        # Channels that the checkpoint has lost do not come back.
+        wanted, stored = widths_of(cfg.model), start.widths(cfg.model)
+        widths = wanted | {name: min(kept, wanted.get(name, kept)) for name, kept in stored.items()}
+        cfg.model = with_widths(without_pretraining(cfg.model), widths)
 
     with SporeRunner.open(cfg) as runner:
         runner.spec, runner.start_from = spec, start

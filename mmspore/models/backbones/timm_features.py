@@ -1,14 +1,15 @@
 """Any timm network as a backbone."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import timm
 from mmengine.model import BaseModule
-from torch import Tensor
+from torch import Tensor, nn
 
 from mmspore.errors import UserError
+from mmspore.models.narrowing import narrow
 from mmspore.registry import MODELS
 
 
@@ -18,7 +19,7 @@ class TimmBackbone(BaseModule):
 
     `stages` keeps only that many of the model's `blocks`, for the EfficientNet and MobileNet
     families, which timm would otherwise run to their end. `frozen` names child modules whose
-    weights stay as they are.
+    weights stay as they are. `widths` gives the named convolutions fewer output channels.
     """
 
     def __init__(
@@ -28,6 +29,7 @@ class TimmBackbone(BaseModule):
         pretrained: bool = False,
         stages: int | None = None,
         frozen: Sequence[str] = (),
+        widths: Mapping[str, int] | None = None,
         **options: Any,
     ) -> None:
         super().__init__()
@@ -36,6 +38,8 @@ class TimmBackbone(BaseModule):
         self.body = timm.create_model(model_name, **self.arguments)
         if stages is not None:
             self.body.blocks = self.body.blocks[:stages]
+        self.widths = widths or {}
+        narrow(self, self.widths)
         for name in frozen:
             self.body.get_submodule(name).requires_grad_(False)
 
@@ -53,6 +57,7 @@ class TimmBackbone(BaseModule):
                 f"({type(error).__name__}).\nStart from a shipped model (--load-from fusarium), "
                 "or from random weights (--cfg-options model.backbone.pretrained=False)."
             ) from error
+        narrow(nn.ModuleDict(dict(body=source)), self.widths)
         weights = source.state_dict()
         self.body.load_state_dict({name: weights[name] for name in self.body.state_dict()})
 
