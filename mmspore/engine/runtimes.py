@@ -15,6 +15,7 @@ from torch.nn.utils.rnn import pad_sequence
 from mmspore.inference.spec import ModelSpec
 from mmspore.models.detectors.dense import DenseDetector
 from mmspore.models.heads.locating import LocatingHead
+from mmspore.models.tensors import normalise
 from mmspore.upstream.scopes import task_scope
 
 # The registry scope is global, PyTorch already uses every core, and a CUDA graph is captured alone.
@@ -40,7 +41,7 @@ class Uint8Network(nn.Module):
         if not getattr(preprocessor, "_channel_conversion", True):
             inputs = inputs.flip(1)
         if hasattr(preprocessor, "mean"):
-            inputs = (inputs - preprocessor.mean) / preprocessor.std
+            inputs = normalise(inputs, preprocessor.mean, preprocessor.std)
         if isinstance(self.model, DenseDetector):
             return self.model(inputs, mode="predict")
         return self.model.head.locate(self.model.extract_feat(inputs))

@@ -1,8 +1,9 @@
-"""Small operations whose usual forms stall a GPU, or lose precision on it."""
+"""Small operations whose usual forms stall a GPU, lose precision on it, or export badly."""
 
 from contextlib import AbstractContextManager, nullcontext
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
 _EPS = 1e-6
@@ -16,6 +17,12 @@ def full_precision(like: Tensor) -> AbstractContextManager:
 def constant(like: Tensor, values: list) -> Tensor:
     """`like.new_tensor(values)`, whose blocking copy would wait for every queued kernel."""
     return torch.tensor(values, dtype=like.dtype).to(like.device, non_blocking=True)
+
+
+def normalise(images: Tensor, mean: Tensor, std: Tensor) -> Tensor:
+    """(images - mean) / std, of (B, 3, H, W), as an operation that takes one pass once exported."""
+    mean, variance = (each.flatten() * images.new_ones(3) for each in (mean, std**2))
+    return F.batch_norm(images, mean, variance)
 
 
 def aligned_iou(first: Tensor, second: Tensor, generalised: bool = False) -> Tensor:

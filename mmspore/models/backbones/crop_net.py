@@ -44,7 +44,7 @@ class CropNet(BaseModule):
         # Slides differ in brightness and contrast far more than spores differ from the slide.
         crops = crops - crops.mean((2, 3), keepdim=True)
         crops = crops / (4 * crops.abs().mean((1, 2, 3), keepdim=True) + 0.04)
-        features = torch.cat([crops, 2 * middle.expand_as(crops[:, :1])], 1)
+        features = torch.cat([crops, (2 * middle).expand(crops.shape[0], 1, -1, -1)], 1)
         features = features.contiguous(memory_format=torch.channels_last)
         maps = []
         for stage in self.stages:

@@ -5,7 +5,7 @@ import torch.nn.functional as F
 from mmengine.model import BaseModule
 from torch import Tensor
 
-from mmspore.models.tensors import full_precision
+from mmspore.models.tensors import full_precision, normalise
 from mmspore.registry import MODELS
 
 CELL = 16  # px; the sides of the input must be multiples of it
@@ -22,14 +22,17 @@ class FlatField(BaseModule):
 
     def __init__(self, backbone: dict, cells: int = 7, knee: float = 0.05) -> None:
         super().__init__()
-        self.backbone, self.cells, self.knee = MODELS.build(backbone), cells, knee
+        self.backbone, self.cells = MODELS.build(backbone), cells
         # (CELL, 3) each pixel row's share of the cell above, its own and the one below.
         places = (torch.arange(CELL)[:, None] + 0.5) / CELL + 0.5
         shares = (1 - (places - torch.arange(3)).abs()).clamp(min=0)
         self.register_buffer("shares", shares, persistent=False)
+        # A difference d becomes d / sqrt((|d| + knee) / 4).
+        self.register_buffer("compression", torch.tensor([-knee, 4]), persistent=False)
 
     def forward(self, images: Tensor) -> tuple[Tensor, ...]:
-        coarse = F.avg_pool2d(images, CELL)
+        # Rows first: ONNX Runtime pools three channels slowly.
+        coarse = F.avg_pool2d(images.unflatten(2, (-1, CELL)).mean(3), (1, CELL))
         coarse = F.avg_pool2d(coarse, self.cells, 1, self.cells // 2, count_include_pad=False)
         # Bilinear, with the rows blended by a matrix product: ONNX Runtime's own resize is slow.
         rows = F.interpolate(coarse, scale_factor=(1, CELL), mode="bilinear")
@@ -37,4 +40,4 @@ class FlatField(BaseModule):
         nearest = torch.stack([rows[:, :, :-2], rows[:, :, 1:-1], rows[:, :, 2:]], 3)
         with full_precision(images):
             difference = images - (self.shares @ nearest).flatten(2, 3)
-        return self.backbone(2 * (difference / (difference.abs() + self.knee).sqrt()))
+        return self.backbone(difference / normalise(difference.abs(), *self.compression).sqrt())
