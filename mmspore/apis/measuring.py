@@ -19,7 +19,7 @@ from tqdm import tqdm
 
 from mmspore import __version__
 from mmspore.errors import UserError
-from mmspore.inference.parallel import in_parallel
+from mmspore.inference.parallel import in_parallel, many_images
 from mmspore.io.files import write_bytes
 from mmspore.io.images import image_size, write_image
 from mmspore.io.labelme import is_untouched_prediction, write_labelme
@@ -110,16 +110,20 @@ def measure(
     run = _Run(source, folder, layers, digest(style, __version__), tables_only, examine)
     names, largest = rank.to_visit(source.images), largest_image(source.images.values())
     if rank.number:
-        for _ in in_parallel(run.prepare, names, largest):
-            pass
+        _for_each(run.prepare, names, largest, progress=False)
         log.info("Rank %d has measured its share. Rank 0 writes the results.", rank.number)
         raise SystemExit(0)
     with folder.claimed():
-        visits = in_parallel(run.visit, names, largest)
-        for _ in tqdm(visits, "Measuring", len(names), unit="image", delay=1, leave=False):
-            pass
+        _for_each(run.visit, names, largest, progress=True)
         run.clear_prepared()
         yield _outcome(run)
+
+
+def _for_each(work: Callable[[str], None], names: list[str], pixels: int, progress: bool) -> None:
+    bar = dict(desc="Measuring", unit="image", delay=1, leave=False, disable=not progress)
+    with many_images():
+        for _ in tqdm(in_parallel(work, names, pixels), total=len(names), **bar):
+            pass
 
 
 def _outcome(run: "_Run") -> Measured:
