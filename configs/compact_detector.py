@@ -37,6 +37,19 @@ model = dict(
             stages=3,
             # Its edge filters serve as they are, and their backward pass is a seventh of a step.
             frozen=("conv_stem", "bn1"),
+            # Spores need far fewer channels than ImageNet does. These take half the time.
+            narrow_to={
+                "body.conv_stem": 16,
+                "body.blocks.0.0.conv": 24,
+                "body.blocks.0.1.conv": 16,
+                "body.blocks.1.0.conv": 64,
+                "body.blocks.2.0.pw_exp.conv": 96,
+                "body.blocks.2.1.pw_exp.conv": 48,
+                "body.blocks.2.2.pw_exp.conv": 48,
+                "body.blocks.2.3.pw_exp.conv": 64,
+                "body.blocks.2.4.pw_exp.conv": 64,
+                "body.blocks.2.5.pw_exp.conv": 96,
+            },
         ),
     ),
     neck=dict(

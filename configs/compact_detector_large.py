@@ -11,6 +11,7 @@ model = dict(
             out_indices=(2, 3, 4),
             stages=None,
             frozen=(),
+            narrow_to=None,
         )
     ),
     neck=dict(in_channels=(80, 160, 960), channels=(96, 128), convs=(2, 1)),

@@ -5,7 +5,7 @@ _base_ = [
     "_base_/schedules/compact.py",
 ]
 
-measuring = dict(input_size=(128, 128))
+measuring = dict(input_size=(112, 112))
 
 model = dict(
     type="TopdownPoseEstimator",
@@ -18,7 +18,12 @@ model = dict(
             dict(type="mmspore.BatchLighting", brightness=0.2, saturation=0.5, blur=0.2, noise=0.01)
         ],
     ),
-    backbone=dict(type="mmspore.CropNet", channels=(16, 24, 48, 64), blocks=(0, 0, 1, 2)),
+    backbone=dict(
+        type="mmspore.CropNet",
+        channels=(16, 24, 48, 64),
+        blocks=(0, 0, 1, 2),
+        narrow_to={"stages.2.1.conv1": 16, "stages.3.1.conv1": 32, "stages.3.2.conv1": 32},
+    ),
     neck=dict(
         type="mmspore.TopDownNeck", in_channels=(24, 48, 64), channels=(24, 48), convs=(1, 1)
     ),

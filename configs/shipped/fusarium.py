@@ -8,12 +8,13 @@ measuring = dict(body_size=40, body_microns=50)
 
 # The simulator supplies noise and blur. More would hide the faintest tubes.
 model = dict(
+    backbone=dict(backbone=dict(frozen=())),
     data_preprocessor=dict(
         batch_augments=[
             dict(type="mmspore.BatchFlip", horizontal=0.5, vertical=0.5, diagonal=0.5),
             dict(type="mmspore.BatchLighting", contrast=0.3, saturation=0.5, cast=0.08),
         ]
-    )
+    ),
 )
 train_cfg = dict(steps=4000, val_interval=5000)
 optim_wrapper = dict(optimizer=dict(lr=3e-3))

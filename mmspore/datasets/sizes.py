@@ -119,7 +119,10 @@ def _uncut(field: Field) -> np.ndarray:
 
 
 def crop_margin(fields: Sequence[Field], germinated: Sequence[str] | None, least: float) -> float:
-    """A margin at which crops hold every point, with room for a detector's looser boxes."""
+    """A margin at which crops hold their points, with room for a detector's looser boxes.
+
+    One spore in 200 may stick out, as the very longest tubes would coarsen every crop.
+    """
     needed = [least]
     for field in fields:
         spores = keypoint_spores(field, germinated)
@@ -127,4 +130,4 @@ def crop_margin(fields: Sequence[Field], germinated: Sequence[str] | None, least
             # The edge shortens a box, but not the tube at its other end.
             whole = clear_of_edges(spores.boxes, field.width, field.height)
             needed += list(1.05 * margins_needed(spores.boxes, spores.keypoints)[whole])
-    return round(float(max(needed)), 2)
+    return round(max(least, float(np.quantile(needed, 0.995, method="higher"))), 2)

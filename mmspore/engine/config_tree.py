@@ -31,15 +31,17 @@ def with_classes(model: dict, count: int) -> dict:
 
 def widths_of(model: dict) -> dict[str, int]:
     """The channels that a model's backbone keeps of the convolutions that it narrows."""
-    return next((dict(part["widths"]) for part in nested_dicts(model) if part.get("widths")), {})
+    return next(
+        (dict(part["narrow_to"]) for part in nested_dicts(model) if part.get("narrow_to")), {}
+    )
 
 
 def with_widths(model: dict, widths: dict[str, int]) -> dict:
-    """Only a backbone whose config has `widths` takes them, though they be None there."""
+    """Only a backbone whose config has `narrow_to` takes them, though they be None there."""
     model = deepcopy(model)
     for part in nested_dicts(model):
-        if "widths" in part:
-            part["widths"] = widths
+        if "narrow_to" in part:
+            part["narrow_to"] = widths
     return model
 
 

@@ -50,5 +50,5 @@ def start_weights(
 
 def _narrow_on_samples(model: nn.Module, widths: dict[str, int], batches: Iterable[Any]) -> None:
     inputs = [model.data_preprocessor(batch, True)["inputs"] for batch in batches]
-    backbone = next(part for part in model.modules() if hasattr(part, "widths"))
+    backbone = next(part for part in model.modules() if hasattr(part, "narrow_to"))
     narrow(backbone, widths, lambda: [model.backbone(images) for images in inputs])

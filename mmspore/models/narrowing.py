@@ -24,7 +24,7 @@ def narrow(
     for name, width in widths.items():
         source, *between, reader = _chain(network, name)
         if not 0 < width <= source.out_channels:
-            raise UserError(f"widths: {name} has {source.out_channels} channels, not {width}")
+            raise UserError(f"narrow_to: {name} has {source.out_channels} channels, not {width}")
         if run and width < source.out_channels:
             kept, weight = _refit(reader.weight.detach(), _input_covariance(reader, run), width)
         else:
@@ -39,8 +39,8 @@ def _chain(network: nn.Module, name: str) -> list[nn.Module]:
     dense = [n for n, layer in layers.items() if getattr(layer, "groups", 0) == 1]
     if name not in dense[:-1]:
         raise UserError(
-            f"widths: {name} is not one of this backbone's convolutions, such as {dense[0]}.\n"
-            "Name its own, or set widths=None."
+            f"narrow_to: {name} is not one of this backbone's convolutions, such as {dense[0]}.\n"
+            "Name its own, or set narrow_to=None."
         )
     first, last = (list(layers).index(n) for n in (name, dense[dense.index(name) + 1]))
     return list(layers.values())[first : last + 1]

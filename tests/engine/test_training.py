@@ -145,6 +145,22 @@ def test_fine_tuning_keeps_the_rows_of_shared_classes(tiny, fields, trained, cap
     assert caplog.text.count("shared classes: bbox_head.classify\n") == 1
 
 
+def test_a_start_is_narrowed_to_the_config_and_never_widened(tiny, fields, trained):
+    stem, key = "backbone.backbone.body.conv_stem.weight", "model.backbone.backbone.narrow_to"
+    options = dict(data=fields, steps=1, overwrite=True)
+    frozen = {"optim_wrapper.optimizer.lr": 0}
+    narrower = train(
+        tiny, load_from=trained, cfg_options={**frozen, key: {"body.conv_stem": 8}}, **options
+    )
+    before, after = (read_checkpoint(path).weights[stem] for path in (trained, narrower))
+    kept = (before[:, None] == after).flatten(2).all(2).nonzero()[:, 0].tolist()
+    assert len(kept) == len(after) == 8 < len(before)
+    assert kept != list(range(8))
+    assert score(tiny, narrower)["images"]
+    again = train(tiny, load_from=narrower, cfg_options=frozen, work_dir="again", **options)
+    assert torch.equal(read_checkpoint(again).weights[stem], after)
+
+
 def test_a_class_that_the_model_lacks_names_both_lists(tiny, fields, trained):
     with pytest.raises(UserError, match=r"classes .*Zg.*, but the model has Ag, Ng"):
         score(tiny, trained, data=relabelled(fields, "Ag", "Zg"))

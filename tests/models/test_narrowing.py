@@ -44,7 +44,7 @@ def test_copies_of_a_channel_go_and_its_weights_take_over(seed, kernel):
     [
         ({"0": 13}, "has 12 channels"),
         ({"0": 0}, "not 0"),
-        ({"2": 4}, "widths=None"),
+        ({"2": 4}, "narrow_to=None"),
         ({"5": 2}, "5"),
     ],
 )

@@ -35,7 +35,8 @@ def test_the_models_are_small_and_have_cards():
 def test_each_export_is_of_its_checkpoint(name):
     exported, checkpoint = OnnxRuntime(zoo.FOLDER / f"{name}.onnx"), open_runtime(name)
     assert exported.spec == checkpoint.spec
-    (field,) = simulate("fusarium", "field", images=1, size=(128, 128), diameter=32, spores=4)
+    size = exported.spec.input_size if exported.spec.task == "keypoints" else (128, 128)
+    (field,) = simulate("fusarium", "field", images=1, size=size, diameter=32, spores=4)
     batch = read_image(field.path)[None]
     assert np.median(np.abs(exported(batch)[0] - checkpoint(batch)[0])) < 0.2
 

@@ -18,14 +18,14 @@ class CropNet(BaseModule):
 
     A crop holds several spores, and the one to measure is in its middle. A convolution cannot
     tell where that is, so a fourth input channel marks it. Returns maps from stride 4 on.
-    `widths` gives the named convolutions fewer output channels.
+    `narrow_to` gives the named convolutions fewer output channels.
     """
 
     def __init__(
         self,
         channels: Sequence[int] = (16, 24, 48, 64),
         blocks: Sequence[int] = (0, 0, 1, 1),
-        widths: Mapping[str, int] | None = None,
+        narrow_to: Mapping[str, int] | None = None,
     ) -> None:
         super().__init__()
         self.stages = nn.ModuleList(
@@ -35,8 +35,8 @@ class CropNet(BaseModule):
             )
             for before, width, count in zip([4, *channels[:-1]], channels, blocks, strict=True)
         )
-        self.widths = widths or {}
-        narrow(self, self.widths)
+        self.narrow_to = narrow_to or {}
+        narrow(self, self.narrow_to)
 
     def forward(self, crops: Tensor) -> tuple[Tensor, ...]:
         rows, columns = (torch.linspace(-1, 1, n, device=crops.device) for n in crops.shape[2:])

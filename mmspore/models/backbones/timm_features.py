@@ -19,7 +19,7 @@ class TimmBackbone(BaseModule):
 
     `stages` keeps only that many of the model's `blocks`, for the EfficientNet and MobileNet
     families, which timm would otherwise run to their end. `frozen` names child modules whose
-    weights stay as they are. `widths` gives the named convolutions fewer output channels.
+    weights stay as they are. `narrow_to` gives the named convolutions fewer output channels.
     """
 
     def __init__(
@@ -29,7 +29,7 @@ class TimmBackbone(BaseModule):
         pretrained: bool = False,
         stages: int | None = None,
         frozen: Sequence[str] = (),
-        widths: Mapping[str, int] | None = None,
+        narrow_to: Mapping[str, int] | None = None,
         **options: Any,
     ) -> None:
         super().__init__()
@@ -38,8 +38,8 @@ class TimmBackbone(BaseModule):
         self.body = timm.create_model(model_name, **self.arguments)
         if stages is not None:
             self.body.blocks = self.body.blocks[:stages]
-        self.widths = widths or {}
-        narrow(self, self.widths)
+        self.narrow_to = narrow_to or {}
+        narrow(self, self.narrow_to)
         for name in frozen:
             self.body.get_submodule(name).requires_grad_(False)
 
@@ -57,7 +57,7 @@ class TimmBackbone(BaseModule):
                 f"({type(error).__name__}).\nStart from a shipped model (--load-from fusarium), "
                 "or from random weights (--cfg-options model.backbone.pretrained=False)."
             ) from error
-        narrow(nn.ModuleDict(dict(body=source)), self.widths)
+        narrow(nn.ModuleDict(dict(body=source)), self.narrow_to)
         weights = source.state_dict()
         self.body.load_state_dict({name: weights[name] for name in self.body.state_dict()})
 
