@@ -72,9 +72,9 @@ def score_on_fields(
 
     apply_data(cfg, source, spec, test=split)
     cfg.test_dataloader.dataset.leave_out = seen
-    model = with_widths(without_pretraining(cfg.model), checkpoint.widths(cfg.model))
+    cfg.model = with_widths(without_pretraining(cfg.model), checkpoint.widths(cfg.model))
     # The checkpoint's weights are the averaged ones already.
-    cfg.update(model=model, custom_hooks=None, resume=False)
+    cfg.update(custom_hooks=None, resume=False)
     with SporeRunner.open(cfg) as runner:
         runner.spec, runner.start_from = spec, checkpoint
         figures = runner.test()

@@ -157,6 +157,8 @@ def test_a_start_is_narrowed_to_the_config_and_never_widened(tiny, fields, train
     assert len(kept) == len(after) == 8 < len(before)
     assert kept != list(range(8))
     assert score(tiny, narrower)["images"]
+    other_layer = {key: {"body.blocks.0.0.conv": 8}}
+    assert score(tiny, narrower, cfg_options=other_layer) == score(tiny, narrower)
     again = train(tiny, load_from=narrower, cfg_options=frozen, work_dir="again", **options)
     assert torch.equal(read_checkpoint(again).weights[stem], after)
 
