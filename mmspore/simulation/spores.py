@@ -79,6 +79,7 @@ class Strain:
     wild: bool = False
     size_spread: float = 0  # standard deviation of log length
     stunted: float = 0  # share of spores of about half the usual length
+    overgrown: float = 0  # share of spores of up to twice the usual length, and no wider
     faded: float = 0  # share of spores that have lost most of their contrast
     beak: float = 0  # how far the ends are drawn out into points that could pass for tubes
 
@@ -113,6 +114,7 @@ class Strain:
             wild=True,
             size_spread=uniform(0.07, 0.3 if self.species.polar else 0.15),
             stunted=uniform(0, 0.3) * (self.species.polar and rng.random() < 0.6),
+            overgrown=uniform(0, 0.4) * (self.species.polar and rng.random() < 0.5),
             faded=uniform(0, 0.12),
             beak=uniform(0, 1) * (self.species.polar and rng.random() < 0.6),
             tube_bend=uniform(0.1, 1.4),
@@ -124,6 +126,8 @@ class Strain:
         length = self.diameter * self._relative_length(rng)
         # Longer spores are hardly wider, unless they are round.
         girth = np.sqrt(length * self.diameter) if self.species.polar else length
+        if self.overgrown and rng.random() < self.overgrown:
+            length, girth = self.diameter * rng.uniform(1.2, 2), self.diameter
         width = girth / self.slenderness * rng.uniform(0.88, 1.12)
         bow = self.sagitta * rng.uniform(0.4, 1.5) * rng.choice((-1, 1))
         hook, lean = rng.uniform(-0.4, 0.4), rng.uniform(-0.18, 0.18)
