@@ -56,6 +56,13 @@ def test_the_margin_grows_until_crops_hold_the_tubes(field):
         np.testing.assert_allclose(sample["transformed_keypoints"][0, 3], tip, atol=1)
 
 
+def test_one_freak_tube_does_not_widen_every_crop(field):
+    freak = replace(field, objects=replace(field.objects, keypoints=field.objects.keypoints * 2))
+    usual, wide = (sizes.crop_margin([each], ["Ag"], least=1.25) for each in (field, freak))
+    assert usual < wide == sizes.crop_margin([freak, *[field] * 50], ["Ag"], least=1.25)
+    assert sizes.crop_margin([freak, *[field] * 500], ["Ag"], least=1.25) == usual
+
+
 def test_body_size_is_never_judged_from_tubes(field):
     with_tubes = Objects([[5, 5, 155, 25], [5, 5, 175, 25], [5, 5, 35, 25]], [0, 0, 1])
     assert sizes.body_diameters([replace(field, objects=with_tubes)], ["Ag"]) == [30]
