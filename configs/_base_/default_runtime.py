@@ -9,8 +9,8 @@ visualizer = dict(type="Visualizer", vis_backends=[dict(type="LocalVisBackend")]
 log_level = "INFO"
 randomness = dict(seed=0)
 
-# On a GPU. None chooses half precision where the card has tensor cores; `compile` takes True or
-# the arguments of torch.compile, and then replaces the graph.
+# None chooses half precision where the hardware has it. The graph is for a GPU; `compile` takes
+# True or the arguments of torch.compile, and then replaces it.
 amp = None
 cuda_graph = True
 compile = False

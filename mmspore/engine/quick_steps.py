@@ -1,4 +1,4 @@
-"""What keeps a GPU busy in training: half precision, replayed graphs, and no waiting for it."""
+"""Quicker training steps: half precision, replayed graphs, and no waiting for a GPU."""
 
 import logging
 from collections.abc import Callable, Iterator, Mapping
@@ -25,10 +25,14 @@ def fixed_part(model: nn.Module) -> str | None:
     return "extract_feat" if isinstance(model, TopdownPoseEstimator) else None
 
 
-def half_precision(amp: bool | None) -> torch.dtype | None:
-    """The type that this GPU has tensor cores for. bfloat16 needs no loss scaling."""
-    if amp is False or not torch.cuda.is_available():
+def half_precision(amp: bool | None, cpu_amp: bool = False) -> torch.dtype | None:
+    """The type that this device has hardware for. bfloat16 needs no loss scaling."""
+    if amp is False:
         return None
+    if not torch.cuda.is_available():
+        # Older releases of PyTorch cannot say, and bfloat16 is slow where it is emulated.
+        abilities: Mapping = getattr(torch.cpu, "get_capabilities", dict)()
+        return torch.bfloat16 if cpu_amp and abilities.get("avx512_bf16") else None
     generation = torch.cuda.get_device_capability()[0]
     if generation >= 8:
         return torch.bfloat16

@@ -120,7 +120,8 @@ class SporeRunner(SafeRunner):
     def _accelerated(self) -> AbstractContextManager:
         if not fixed_part(self.network):
             return super()._accelerated()
-        cfg, dtype = self.cfg, half_precision(self.cfg.get("amp"))
+        cfg = self.cfg
+        dtype = half_precision(cfg.get("amp"), cfg.get("cpu_amp", False))
         self.optim_wrapper = quicken(self.optim_wrapper, scale_loss=dtype is torch.float16)
         cuda_graph = cfg.get("cuda_graph", True) and torch.cuda.is_available()
         return accelerated(self.network, dtype, cuda_graph, cfg.get("compile") or False)

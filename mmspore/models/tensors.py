@@ -11,7 +11,7 @@ _EPS = 1e-6
 
 def full_precision(like: Tensor) -> AbstractContextManager:
     """Suspends autocast: half precision cannot hold a coordinate to a fraction of a pixel."""
-    return torch.autocast("cuda", enabled=False) if like.is_cuda else nullcontext()
+    return nullcontext() if like.is_meta else torch.autocast(like.device.type, enabled=False)
 
 
 def constant(like: Tensor, values: list) -> Tensor:

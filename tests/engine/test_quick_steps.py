@@ -189,6 +189,21 @@ def test_precision_follows_the_card(generation, amp, expected, monkeypatch):
     assert half_precision(amp) is expected
 
 
+@pytest.mark.parametrize(
+    ("native", "amp", "pays", "expected"),
+    [
+        (True, None, True, torch.bfloat16),
+        (True, False, True, None),
+        (True, None, False, None),
+        (False, None, True, None),
+    ],
+)
+def test_a_cpu_uses_bfloat16_where_it_is_native_and_pays(native, amp, pays, expected, monkeypatch):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
+    monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: dict(avx512_bf16=native), False)
+    assert half_precision(amp, pays) is expected
+
+
 @pytest.mark.parametrize("optimizer", [dict(type="AdamW"), dict(type="mmspore.Muon", fused=True)])
 def test_a_step_that_overflows_in_float16_is_skipped(optimizer, monkeypatch):
     monkeypatch.setattr(amp_optimizer_wrapper, "is_cuda_available", lambda: True)

@@ -13,3 +13,6 @@ model = dict(
 )
 
 crop = dict(type="mmspore.SporeCrop", degrees=180, flip=0.5, scale=(0.8, 1.25), shift=0.1)
+
+# These networks train quicker in bfloat16, on a CPU that has it.
+cpu_amp = True

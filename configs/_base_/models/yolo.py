@@ -22,3 +22,6 @@ model = dict(
         dfl_weight=1.5,
     ),
 )
+
+# Dense convolutions train far quicker in bfloat16, on a CPU that has it.
+cpu_amp = True
