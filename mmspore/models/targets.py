@@ -13,3 +13,7 @@ class BoxTargets(NamedTuple):
     labels: Tensor
     # (B, M) False for padding, and for objects that augmentation moved out of view.
     valid: Tensor
+
+
+class TwinTargets(BoxTargets):
+    """The second half of the batch shows the same objects as the first, in the same order."""

@@ -6,7 +6,7 @@ from mmengine import MessageHub
 from torch.utils.flop_counter import FlopCounterMode
 
 from mmspore.engine.configs import read_config
-from mmspore.models.data_preprocessors.geometric import BatchAffine, BatchFlip
+from mmspore.models.data_preprocessors.geometric import BatchAffine, BatchFlip, BatchTwins
 from mmspore.models.data_preprocessors.photometric import BatchHSV, BatchLighting
 from mmspore.models.heads.centre import CentreHead
 from mmspore.models.heads.pair import PairHead
@@ -44,6 +44,30 @@ def test_the_centre_heads_least_loss_decodes_to_its_targets():
         own = found[scores[:, label] > 0.6]
         assert len(own)
         assert (own - expected).abs().max() < 0.5
+
+
+def test_twins_are_penalised_only_for_calls_that_differ(random_targets):
+    torch.manual_seed(0)
+    head, (_, twins) = CentreHead(2, 1), BatchTwins()(torch.zeros(3), random_targets(3, 5, 80, 80))
+    outputs = [torch.randn(3, size, 10, 10).repeat(2, 1, 1, 1) for size in (1, 2, 4)]
+    assert head.loss(outputs, twins)["loss_twins"] == 0
+    outputs[1][3:] = outputs[1][3:].flip(1)
+    assert head.loss(outputs, twins)["loss_twins"] > 0.1
+    twins.valid[3:] = False
+    assert head.loss(outputs, twins)["loss_twins"] == 0
+
+
+@pytest.mark.parametrize(
+    ("augment", "paired"),
+    [(BatchFlip(), True), (BatchAffine(shift=0.1), True), (BatchAffine(mosaic_until=1), False)],
+)
+def test_only_a_mosaic_parts_twins(random_targets, augment, paired):
+    MessageHub.get_instance("before training")
+    images, targets = augment(
+        *BatchTwins()(torch.zeros(2, 3, 80, 80), random_targets(2, 5, 80, 80))
+    )
+    outputs = [torch.zeros(len(images), size, 10, 10) for size in (1, 2, 4)]
+    assert ("loss_twins" in CentreHead(2, 1).loss(outputs, targets)) == paired
 
 
 def test_the_pair_head_pairs_tails_with_their_heads_in_either_order():

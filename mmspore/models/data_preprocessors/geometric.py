@@ -8,7 +8,7 @@ from mmengine.logging import MessageHub
 from torch import Tensor, nn
 
 from mmspore.inference.views import PAD_GREY
-from mmspore.models.targets import BoxTargets
+from mmspore.models.targets import BoxTargets, TwinTargets
 from mmspore.models.tensors import constant
 from mmspore.registry import MODELS
 
@@ -16,6 +16,14 @@ from mmspore.registry import MODELS
 def uniform(like: Tensor, low: float, high: float, *shape: int) -> Tensor:
     """One draw, or one array of `shape`, for each image of the batch."""
     return like.new_empty(len(like), *shape).uniform_(low, high)
+
+
+@MODELS.register_module()
+class BatchTwins(nn.Module):
+    """Doubles the batch, so that later augmentations make two views of each image."""
+
+    def forward(self, images: Tensor, targets: BoxTargets) -> tuple[Tensor, BoxTargets]:
+        return torch.cat([images, images]), TwinTargets(*(torch.cat([t, t]) for t in targets))
 
 
 @MODELS.register_module()
@@ -97,7 +105,7 @@ class BatchAffine(nn.Module):
         low, high = (middles - halves).clamp(min=0), torch.minimum(middles + halves, size)
         seen = (high - low).clamp(min=0)
         in_view = (seen.amin(-1) > 2) & (seen.prod(-1) > 0.1 * (2 * halves).prod(-1))
-        moved = BoxTargets(torch.cat([low, high], -1), targets.labels, targets.valid & in_view)
+        moved = targets._replace(boxes=torch.cat([low, high], -1), valid=targets.valid & in_view)
         return images + grey, moved
 
 

@@ -8,7 +8,7 @@ import torch.nn.functional as F
 from mmengine.model import BaseModule
 from torch import Tensor, nn
 
-from mmspore.models.targets import BoxTargets
+from mmspore.models.targets import BoxTargets, TwinTargets
 from mmspore.models.tensors import aligned_iou, constant
 from mmspore.registry import MODELS
 
@@ -21,7 +21,8 @@ class CentreHead(BaseModule):
 
     Finding a spore and calling it germinated are scored apart, so a doubtful call does not make
     two spores. All four cells round a centre may fire: a spore that lies on a cell border then
-    scores as high as one that does not.
+    scores as high as one that does not. After `BatchTwins`, the two views of a spore are also
+    drawn towards one call.
     """
 
     def __init__(
@@ -31,9 +32,11 @@ class CentreHead(BaseModule):
         stride: int = 8,
         class_weight: float = 2.0,
         box_weight: float = 2.0,
+        twin_weight: float = 3.0,
     ) -> None:
         super().__init__()
         self.stride, self.class_weight, self.box_weight = stride, class_weight, box_weight
+        self.twin_weight = twin_weight
         self.centre = nn.Conv2d(in_channels, 1, 1)
         self.classify = nn.Conv2d(in_channels, num_classes, 1)
         self.box = nn.Conv2d(in_channels, 4, 1)  # centre offset and log size, in cells
@@ -69,7 +72,8 @@ class CentreHead(BaseModule):
         # Any of the four cells may turn out to be the peak, so each learns the class and box.
         weights = (shares + 0.25) / 2 * valid / objects
         labels = targets.labels[..., None].expand_as(cells)
-        wrong = F.cross_entropy(read_cells(classes, cells).movedim(-1, 1), labels, reduction="none")
+        logits = read_cells(classes, cells)
+        wrong = F.cross_entropy(logits.movedim(-1, 1), labels, reduction="none")
         # At the edge of a crop, the tube that decides the class may be out of view.
         room = torch.minimum(low, constant(high, [centre.shape[3], centre.shape[2]]) - high)
         wrong = wrong * torch.where(room.amin(-1, keepdim=True) > 0.5, 1, 0.1)
@@ -79,11 +83,23 @@ class CentreHead(BaseModule):
             _corners(offsets, sizes[:, :, None], dim=-1),
             generalised=True,
         )
-        return dict(
+        losses = dict(
             loss_centre=(missed.sum() + spurious.sum()) / objects,
             loss_class=self.class_weight * (wrong * weights).sum(),
             loss_box=self.box_weight * ((1 - overlap) * weights).sum(),
         )
+        if isinstance(targets, TwinTargets):
+            calls = (logits * shares[..., None]).sum(2)
+            losses["loss_twins"] = self.twin_weight * _disagreement(calls, targets.valid)
+        return losses
+
+
+def _disagreement(logits: Tensor, valid: Tensor) -> Tensor:
+    """Mean symmetric KL divergence between the halves of (B, M, C) `logits`."""
+    first, second = logits.log_softmax(-1).chunk(2)
+    in_both = torch.logical_and(*valid.chunk(2))
+    divergence = ((first.exp() - second.exp()) * (first - second)).sum(-1)
+    return (divergence * in_both).sum() / in_both.sum().clamp(min=1)
 
 
 def _corners(middles: Tensor, sizes: Tensor, dim: int) -> Tensor:
