@@ -26,7 +26,7 @@ def prepare(bench: Bench) -> None:
 
 def cpu_speed(bench: Bench, result: RowResult) -> None:
     batch = min(16, bench.images // 2)
-    _speed(bench, result, "yolo11n", _CPU_FILES, batch, batch, warm_up=1, steps=3, limit=1)
+    _speed(bench, result, "yolo11n", _CPU_FILES, batch, batch, warm_up=1, steps=6, limit=1)
 
 
 def gpu_speed(bench: Bench, result: RowResult) -> None:
@@ -37,8 +37,9 @@ def on_pollen(bench: Bench, result: RowResult) -> None:
     data, config = bench.files.whole_training_set(), "shipped/pollen.py"
     result.notes.append(
         f"{bench.minutes:g} minutes each on {'real pollen' if bench.files.data else 'simulated'} "
-        "images, scored by `test` on the validation split, which also picks each side's "
-        "checkpoint. Our backbone starts from ImageNet weights, and YOLO11n from random ones."
+        "images, scored by `test` on the validation split. That split also picks Ultralytics' "
+        "checkpoint, while a tenth of the training originals picks ours. Our backbone starts from "
+        "ImageNet weights, and YOLO11n from random ones."
     )
     options = "--data", data, "--minutes", bench.minutes, "--work-dir", "run"
     cost, folder = bench.ours("train", config, *options)
