@@ -1,6 +1,8 @@
 """The `mmspore` command, which the scripts in tools/ also call."""
 
 import argparse
+import atexit
+import gc
 import io
 import logging
 import sys
@@ -31,6 +33,8 @@ COMMANDS = {
 def main(argv: Sequence[str] | None = None) -> int:
     """Run a command. Status 2 is a user's mistake; 1 means that some of the work failed."""
     argv = sys.argv[1:] if argv is None else argv
+    # Otherwise the exit spends a quarter of a second collecting modules, or more after PyTorch.
+    atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):
         # Redirected on Windows, output is in a code page that lacks most of Unicode.
         sys.stdout.reconfigure(errors="backslashreplace")

@@ -59,7 +59,8 @@ def _candidates(
     """The boxes that one tile owns, in the view's pixels, and their class scores."""
     tile = view[None, row.start : row.stop, column.start : column.stop]
     (boxes,), (class_scores,) = runtime(np.ascontiguousarray(tile))
-    scores = class_scores.max(axis=1)
+    # NumPy reduces short rows many times more slowly than it compares whole columns.
+    scores = np.ascontiguousarray(class_scores.T).max(axis=0)
     best = np.flatnonzero((scores >= min_score) & (scores > 0))
     most = np.clip(np.count_nonzero(scores >= FAINT_SCORE), MAX_WITH_FAINT, MAX_CANDIDATES)
     best = best[np.argsort(-scores[best], kind="stable")[:most]]

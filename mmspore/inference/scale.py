@@ -81,12 +81,21 @@ def detect_at_own_scale(
     found, evidence, sizes = attempt(expected)
     # A sparse field is borne out by a spore or two of just the expected size.
     borne_out = len(sizes) and abs(math.log(_typical(sizes))) < math.log(SAME_SCALE)
-    if evidence < LEAST_EVIDENCE / (6 if borne_out else 2) or _is_off(sizes):
-        own = find_diameter(runtime, [lambda: image], windows=2)
-        if own and abs(math.log(own / expected)) > math.log(OTHER_SCALE):
-            again, more_evidence, _ = attempt(own)
-            if more_evidence > evidence:
-                return again, own
+    if evidence >= LEAST_EVIDENCE / (6 if borne_out else 2) and not _is_off(sizes):
+        return found, expected
+    search = _Search(runtime, [lambda: image])
+    # Sure boxes that are a little off give the scale themselves, at a fifth of the ladder's cost.
+    if evidence >= LEAST_EVIDENCE and not _is_off(sizes, RUNG):
+        own = round(expected * _typical(sizes), 1)
+        again, more_evidence, sizes = attempt(own) if search.fits(own) else (found, 0, sizes)
+        if len(sizes) >= 3 and not _is_off(sizes, SAME_SCALE):
+            return (again, own) if more_evidence > evidence else (found, expected)
+    rung = search.best_rung(windows=2)
+    own = rung and search.refine(rung)
+    if own and abs(math.log(own / expected)) > math.log(OTHER_SCALE):
+        again, more_evidence, _ = attempt(own)
+        if more_evidence > evidence:
+            return again, own
     return found, expected
 
 

@@ -9,7 +9,7 @@ import pytest
 from mmspore.apis.models import ModelChoice
 from mmspore.apis.sources import ModelSource
 from mmspore.inference.measurer import Measurer
-from mmspore.inference.scale import find_diameter, spread_sample
+from mmspore.inference.scale import detect_at_own_scale, find_diameter, spread_sample
 from mmspore.inference.spec import ModelSpec
 from mmspore.io.images import write_image
 
@@ -100,6 +100,13 @@ def test_the_sample_has_no_repeats(count):
     sample = spread_sample(count)
     assert len(set(sample)) == len(sample) == min(count, 12)
     assert max(sample) < count
+
+
+def test_spores_that_are_a_little_off_need_no_ladder():
+    network, (image, count) = Discs(), slide(44, size=(600, 600))
+    found, diameter = detect_at_own_scale(network, image, 0.5, expected=32)
+    assert (len(found), network.calls) == (count, 2)
+    assert diameter == pytest.approx(44, rel=0.07)
 
 
 def test_a_folder_with_two_objectives(tmp_path, monkeypatch):
