@@ -84,12 +84,12 @@ def detect_at_own_scale(
     if evidence >= LEAST_EVIDENCE / (6 if borne_out else 2) and not _is_off(sizes):
         return found, expected
     search = _Search(runtime, [lambda: image])
-    # Sure boxes that are a little off give the scale themselves, at a fifth of the ladder's cost.
-    if evidence >= LEAST_EVIDENCE and not _is_off(sizes, RUNG):
-        own = round(expected * _typical(sizes), 1)
-        again, more_evidence, sizes = attempt(own) if search.fits(own) else (found, 0, sizes)
+    # Sure boxes that are a little off give the scale themselves, which spares the ladder.
+    nearly = evidence >= LEAST_EVIDENCE and not _is_off(sizes, RUNG)
+    if nearly and search.fits(implied := round(expected * _typical(sizes), 1)):
+        again, more_evidence, sizes = attempt(implied)
         if len(sizes) >= 3 and not _is_off(sizes, SAME_SCALE):
-            return (again, own) if more_evidence > evidence else (found, expected)
+            return (again, implied) if more_evidence > evidence else (found, expected)
     rung = search.best_rung(windows=2)
     own = rung and search.refine(rung)
     if own and abs(math.log(own / expected)) > math.log(OTHER_SCALE):
