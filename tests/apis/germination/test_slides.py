@@ -134,7 +134,8 @@ def test_uneven_light_and_a_colour_cast_are_tolerated(tmp_path):
 
 def test_every_way_of_saving_a_field_gives_its_counts(tmp_path):
     (field,) = simulate("fusarium", "simulated", 1, 609, optics="bright", **SMALL)
-    picture, folder = Image.open(field.path), tmp_path / "in"
+    # Uncropped, one spore ends within half a pixel of the border rule's limit.
+    picture, folder = Image.open(field.path).crop((0, 16, 640, 480)), tmp_path / "in"
     folder.mkdir()
     for mode, name in dict(RGB="a.bmp", RGBA="a.png", P="palette.png", L="grey.tif").items():
         picture.convert(mode, palette=Image.Palette.ADAPTIVE).save(folder / name)
