@@ -83,15 +83,14 @@ def detect_at_own_scale(
     borne_out = len(sizes) and abs(math.log(_typical(sizes))) < math.log(SAME_SCALE)
     if evidence >= LEAST_EVIDENCE / (6 if borne_out else 2) and not _is_off(sizes):
         return found, expected
-    search = _Search(runtime, [lambda: image])
+    alone = [lambda: image]
     # Sure boxes that are a little off give the scale themselves, which spares the ladder.
     nearly = evidence >= LEAST_EVIDENCE and not _is_off(sizes, RUNG)
-    if nearly and search.fits(implied := round(expected * _typical(sizes), 1)):
+    if nearly and _Search(runtime, alone).fits(implied := round(expected * _typical(sizes), 1)):
         again, more_evidence, sizes = attempt(implied)
         if len(sizes) >= 3 and not _is_off(sizes, SAME_SCALE):
             return (again, implied) if more_evidence > evidence else (found, expected)
-    rung = search.best_rung(windows=2)
-    own = rung and search.refine(rung)
+    own = find_diameter(runtime, alone, windows=2)
     if own and abs(math.log(own / expected)) > math.log(OTHER_SCALE):
         again, more_evidence, _ = attempt(own)
         if more_evidence > evidence:
