@@ -45,7 +45,7 @@ setup(
     package_data={
         "mmspore.zoo": ["*.onnx", "*.pth", "*.md"],
         "mmspore.simulation": ["*.npz"],
-        "mmspore.visualization": ["templates/*"],
+        "mmspore.reports": ["templates/*"],
     },
     install_requires=[line for line in requirements if line[0] != "#"] + [xtcocotools_stub()],
     extras_require={

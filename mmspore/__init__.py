@@ -1,3 +1,6 @@
 """Measure spores and stems in micrographs."""
 
+from pathlib import Path
+
 __version__ = "0.1.0"
+PACKAGE_FOLDER = Path(__file__).parent

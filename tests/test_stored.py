@@ -10,14 +10,14 @@ import pytest
 from mmspore.apis.germination import germination
 from mmspore.apis.train import train
 from mmspore.cli.main import main
-from mmspore.engine.checkpoints import read_checkpoint
-from mmspore.engine.restoring import restore_model
-from mmspore.engine.runtimes import TorchRuntime
+from mmspore.engine.checkpoint.files import read_checkpoint
+from mmspore.engine.checkpoint.models import restore_model
+from mmspore.engine.deploy.runtimes import TorchRuntime
 from mmspore.inference.runtime import OnnxRuntime
 from mmspore.io.images import read_image
 from mmspore.io.labels import read_labels
-from mmspore.io.results import read_run
-from mmspore.io.store import RecordStore
+from mmspore.io.results.folder import read_run
+from mmspore.io.results.store import RecordStore
 
 pytestmark = pytest.mark.usefixtures("stored")
 BOX = ["x0", "y0", "x1", "y1"]

@@ -24,11 +24,10 @@ from mmspore.errors import UserError
 from mmspore.inference.parallel import cores
 from mmspore.io.files import write_bytes, writing
 from mmspore.io.machine import processor_name
-from mmspore.io.tables import write_table
+from mmspore.io.tables.cells import write_table
+from mmspore.pipeline.model_choice import choose_models
+from mmspore.pipeline.sources import ModelSource
 from mmspore.records import Objects
-
-from .models import choose_models
-from .sources import ModelSource
 
 log = logging.getLogger(__name__)
 

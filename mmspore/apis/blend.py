@@ -13,13 +13,13 @@ from mmspore.errors import UserError
 from mmspore.io.files import write_json
 from mmspore.io.folders import absolute
 from mmspore.io.images import find_images, read_image, write_image
-from mmspore.io.labels import LabelledSet, read_labels, scan_labels
-from mmspore.io.layout import SPLITS
-from mmspore.io.originals import group_copies
-from mmspore.io.results import RUN_FILE
-from mmspore.io.splits import hold_out_val, split_fields
-from mmspore.io.store import digest, image_stamp
-from mmspore.io.tables import write_table
+from mmspore.io.labels.layout import SPLITS
+from mmspore.io.labels.originals import group_copies
+from mmspore.io.labels.sets import LabelledSet, read_labels, scan_labels
+from mmspore.io.labels.splits import hold_out_val, split_fields
+from mmspore.io.results.folder import RUN_FILE
+from mmspore.io.results.store import digest, image_stamp
+from mmspore.io.tables.cells import write_table
 from mmspore.records import Field, Objects
 from mmspore.simulation import realism as scores
 from mmspore.simulation.blend_sources import take_apart

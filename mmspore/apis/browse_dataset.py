@@ -10,9 +10,8 @@ import numpy as np
 
 from mmspore.errors import UserError
 from mmspore.io.images import read_image
+from mmspore.pipeline.model_choice import check_settings
 from mmspore.records import Field
-
-from .models import check_settings
 
 
 def browse_dataset(
@@ -41,12 +40,16 @@ def browse_dataset(
     if max_item_per_dataset < 1:
         raise UserError(f"--max-item-per-dataset {max_item_per_dataset}: must be above 0")
 
-    from mmspore.engine.browsing import training_samples
-    from mmspore.engine.configs import read_config
-    from mmspore.engine.data_setup import apply_data, describe_model, open_source, set_data
+    from mmspore.engine.analysis.samples import training_samples
+    from mmspore.engine.config.data_setup import (
+        apply_data,
+        describe_model,
+        open_training_data,
+        set_data,
+    )
+    from mmspore.engine.config.files import read_config
+    from mmspore.reports.scores import save_pictures, shown
     from mmspore.visualization.score_plots import draw_against_labels
-
-    from .test_results import save_pictures, shown
 
     cfg = read_config(config, cfg_options, imports=imports)
     set_data(
@@ -54,7 +57,7 @@ def browse_dataset(
     )
     if "measuring" not in cfg:
         raise UserError(f"{config} keeps its stock data sets; name your labels with --data")
-    source = open_source(cfg)
+    source = open_training_data(cfg)
     fields = source.fields(phase, source.classes)
     if not fields:
         raise UserError(f"{source.name} has no {phase} split, only {', '.join(source.splits)}")

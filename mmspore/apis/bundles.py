@@ -22,15 +22,14 @@ from mmspore.assay.stem_tables import (
 from mmspore.assay.stems import bundle_errors, check_classes, measure_section, one_record_each
 from mmspore.errors import UserError
 from mmspore.io.files import write_json
-from mmspore.io.results import RUN_FILE, ResultFolder
-from mmspore.io.tables import write_table
+from mmspore.io.results.folder import RUN_FILE, ResultFolder
+from mmspore.io.tables.cells import write_table
+from mmspore.pipeline.manual import reviewed_fields
+from mmspore.pipeline.model_choice import choose_models
+from mmspore.pipeline.run import Measured, measure
+from mmspore.pipeline.sources import ModelSource, Pixels, Source, open_source
 from mmspore.records import Field
 from mmspore.visualization.stem_pictures import stem_layers
-
-from .manual import reviewed_fields
-from .measuring import Measured, measure
-from .models import choose_models
-from .sources import ModelSource, Pixels, Source, open_source
 
 _TABLES = ("bundles", "sections", "accessions", "agreement", "agreement_images")
 
@@ -134,7 +133,7 @@ def bundles(
         run = measured.run_record("bundles", settings)
         write_json(staging / RUN_FILE, run)
         if not tables_only:
-            from .bundles_report import write_report  # matplotlib takes a second to import
+            from mmspore.reports.bundles import write_report  # matplotlib takes a second to import
 
             write_report(result, run, out, staging)
     return result

@@ -11,13 +11,13 @@ import pandas as pd
 from tqdm import tqdm
 
 from mmspore.errors import UserError
-from mmspore.io.convert import IMAGE_FOLDERS, write_labels
 from mmspore.io.files import PARTIAL, writing
 from mmspore.io.folders import absolute, is_passed_over
 from mmspore.io.images import read_image
-from mmspore.io.labels import LabelledSet, read_labels, scan_labels
-from mmspore.io.saved_split import SAVED_SPLIT_NAME
-from mmspore.io.splits import split_fields
+from mmspore.io.labels.conversion import IMAGE_FOLDERS, write_labels
+from mmspore.io.labels.saved_split import SAVED_SPLIT_NAME
+from mmspore.io.labels.sets import LabelledSet, read_labels, scan_labels
+from mmspore.io.labels.splits import split_fields
 from mmspore.records import Field
 
 logger = logging.getLogger(__name__)

@@ -9,10 +9,10 @@ from pathlib import Path
 from mmspore.assay.curves import find_curve
 from mmspore.assay.dose_response import DoseResponse, fit_dose_response
 from mmspore.errors import UserError
-from mmspore.io.counts import read_counts
 from mmspore.io.files import atomic_path, write_bytes
-from mmspore.io.results import ResultFolder
-from mmspore.io.tables import find_columns, write_table
+from mmspore.io.results.folder import ResultFolder
+from mmspore.io.tables.cells import find_columns, write_table
+from mmspore.io.tables.counts import read_counts
 
 log = logging.getLogger(__name__)
 

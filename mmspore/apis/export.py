@@ -28,9 +28,9 @@ def export(
     if out.resolve() == Path(checkpoint).resolve():
         raise UserError(f"--out {out} would replace the checkpoint itself")
 
-    from mmspore.engine.checkpoints import read_checkpoint
-    from mmspore.engine.exporting import export_checkpoint, export_onnx
-    from mmspore.engine.restoring import import_user_modules
+    from mmspore.engine.checkpoint.files import read_checkpoint
+    from mmspore.engine.checkpoint.models import import_user_modules
+    from mmspore.engine.deploy.exports import export_checkpoint, export_onnx
 
     import_user_modules(imports)
     write = export_onnx if out.suffix == ".onnx" else export_checkpoint

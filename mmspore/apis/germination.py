@@ -20,18 +20,17 @@ from mmspore.assay.tally import Tally
 from mmspore.errors import UserError
 from mmspore.io.files import write_json
 from mmspore.io.images import find_images
-from mmspore.io.results import RUN_FILE, ResultFolder
-from mmspore.io.sheets import write_starter_sheet
-from mmspore.io.tables import first_few, write_table
+from mmspore.io.results.folder import RUN_FILE, ResultFolder
+from mmspore.io.tables.cells import first_few, write_table
+from mmspore.io.tables.sheets import write_starter_sheet
+from mmspore.pipeline.examination import Examiner
+from mmspore.pipeline.manual import SAMPLE_FILE, ManualScoring, offer_sample
+from mmspore.pipeline.model_choice import choose_models
+from mmspore.pipeline.run import Measured, measure
+from mmspore.pipeline.sources import Source, open_source
 from mmspore.records import Field
 from mmspore.records.geometry import spore_sizes
 from mmspore.visualization.spore_pictures import spore_layers
-
-from .examining import Examiner
-from .manual import SAMPLE_FILE, ManualScoring, offer_sample
-from .measuring import Measured, measure
-from .models import choose_models
-from .sources import Source, open_source
 
 if TYPE_CHECKING:
     from mmspore.assay.agreement import Agreement
@@ -191,7 +190,9 @@ def germination(
         if folder.is_edited(SAMPLE_FILE):
             folder.spare(SAMPLE_FILE)
         if not tables_only:
-            from .germination_report import write_report  # matplotlib takes a second to import
+            from mmspore.reports.germination import (
+                write_report,  # matplotlib takes a second to import
+            )
 
             to_score = offer_sample(images, grouping, folder) if model and not manual else 0
             write_report(result, run, out, staging, manual=scoring, to_score=to_score)

@@ -40,10 +40,14 @@ def get_flops(
     if len(input_shape) > 2 or min(*input_shape, batch_size, num_images or 1) < 1:
         raise UserError("give one or two sides as --input-shape, and numbers above 0")
 
-    from mmspore.engine.complexity import CountingRuntime, spec_without_data, untrained_model
-    from mmspore.engine.configs import read_config
-    from mmspore.engine.data_setup import describe_model, open_source, set_data
-    from mmspore.engine.stock_configs import adopt_stock_config
+    from mmspore.engine.analysis.complexity import (
+        CountingRuntime,
+        spec_without_data,
+        untrained_model,
+    )
+    from mmspore.engine.config.data_setup import describe_model, open_training_data, set_data
+    from mmspore.engine.config.files import read_config
+    from mmspore.engine.config.stock import adopt_stock_config
 
     cfg = read_config(config, cfg_options, imports=imports)
     set_data(cfg, data)
@@ -51,7 +55,7 @@ def get_flops(
         adopt_stock_config(cfg)
     spec, fields = spec_without_data(cfg), []
     if num_images and spec.task == "detection":
-        source = open_source(cfg)
+        source = open_training_data(cfg)
         spec = replace(describe_model(cfg, source, source.classes, "train"), classes=spec.classes)
         fields = list(source.splits["train"][:num_images])
     if input_shape:

@@ -19,7 +19,7 @@ def print_config(
     if save_path and Path(save_path).suffix not in (".py", ".json", ".yaml", ".yml"):
         raise UserError(f"--save-path {save_path}: name a .py, .json or .yaml file")
 
-    from mmspore.engine.configs import load_config
+    from mmspore.engine.config.files import load_config
 
     cfg = load_config(config, cfg_options, imports)
     if save_path:

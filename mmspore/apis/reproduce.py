@@ -6,11 +6,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from mmspore.errors import UserError
-
-from .reproduction.catalogue import find_tables, list_tables
+from mmspore.reproduction.catalogue import find_tables, list_tables
 
 if TYPE_CHECKING:
-    from .reproduction.writing import Reproduced
+    from mmspore.reproduction.tables import Reproduced
 
 __all__ = ["list_tables", "reproduce"]
 log = logging.getLogger(__name__)
@@ -36,7 +35,7 @@ def reproduce(
     is `smoke`, `paper` or steps a row. A row that fails is reported in its table's `failures`,
     and stops nothing else.
     """
-    from .models import check_settings
+    from mmspore.pipeline.model_choice import check_settings
 
     paths = find_tables([tables] if isinstance(tables, str | Path) else tables)
     check_settings(None, diameter)
@@ -57,11 +56,10 @@ def reproduce(
     )
     budget = None if budget is None else _checked_budget(budget, "--budget")
 
-    from mmspore.datasets.source import forget_sources
-
-    from .reproduction.definitions import read_table_config
-    from .reproduction.planning import Planner, Settings
-    from .reproduction.writing import write_tables
+    from mmspore.datasets.training_data import forget_sources
+    from mmspore.reproduction.definitions import read_table_config
+    from mmspore.reproduction.plans import Planner, Settings
+    from mmspore.reproduction.tables import write_tables
 
     forget_sources()
     given = {key: value for key, value in given.items() if value}

@@ -35,14 +35,13 @@ def test(
     """
     from mmengine.dist import is_main_process
 
-    from mmspore.engine.checkpoints import read_checkpoint
-    from mmspore.engine.configs import read_config
-    from mmspore.engine.data_setup import set_data
-    from mmspore.engine.testing import score_on_fields, score_stock
+    from mmspore.engine.checkpoint.files import read_checkpoint
+    from mmspore.engine.config.data_setup import set_data
+    from mmspore.engine.config.files import read_config
+    from mmspore.engine.runner.test_run import score_on_fields, score_stock
+    from mmspore.pipeline.model_choice import check_settings
+    from mmspore.reports import test_results
     from mmspore.upstream.launching import start_ranks
-
-    from . import test_results
-    from .models import check_settings
 
     check_settings(score, diameter)
     cfg = read_config(config, cfg_options, work_dir, imports)

@@ -8,8 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from mmspore.errors import UserError
-
-from .models import check_settings
+from mmspore.pipeline.model_choice import check_settings
 
 log = logging.getLogger(__name__)
 
@@ -54,10 +53,10 @@ def train(
     if minutes and steps:
         raise UserError("give --minutes or --steps, not both")
 
-    from mmspore.engine import training
-    from mmspore.engine.configs import read_config
-    from mmspore.engine.data_setup import set_data
-    from mmspore.engine.runner import BEST
+    from mmspore.engine.config.data_setup import set_data
+    from mmspore.engine.config.files import read_config
+    from mmspore.engine.runner import training_run
+    from mmspore.engine.runner.runner import BEST
     from mmspore.upstream.launching import start_ranks
 
     cfg = read_config(config, cfg_options, work_dir, imports)
@@ -71,22 +70,22 @@ def train(
         cfg.load_from = str(load_from)
     if resume:
         cfg.resume = resume is True or str(resume)
-    training.set_amp(cfg, amp)
+    training_run.set_amp(cfg, amp)
     if tensorboard:
-        training.add_tensorboard(cfg)
+        training_run.add_tensorboard(cfg)
     if auto_scale_lr:
         if "base_batch_size" not in cfg.get("auto_scale_lr", {}):
             cfg.auto_scale_lr = dict(base_batch_size=cfg.train_dataloader.batch_size)
         cfg.auto_scale_lr.enable = True
     start_ranks(cfg, launcher)
-    training.guard_work_dir(cfg, overwrite)
+    training_run.guard_work_dir(cfg, overwrite)
 
     if "measuring" not in cfg:
         if minutes or steps or show or show_dir:
             raise UserError(f"{config} keeps its stock loops; budgets and pictures need --data")
         if isinstance(cfg.get("resume"), str):
             cfg.load_from, cfg.resume = cfg.resume, True
-        training.train_stock(cfg, validate)
+        training_run.train_stock(cfg, validate)
         return Path(cfg.work_dir)
     if steps:
         cfg.train_cfg.steps = steps
@@ -97,7 +96,7 @@ def train(
             interval=interval,
             wait_time=wait_time if show else None,
         )
-    training.train_on_fields(cfg, validate, minutes and started + 60 * minutes)
+    training_run.train_on_fields(cfg, validate, minutes and started + 60 * minutes)
     best = Path(cfg.work_dir, BEST)
     log.info("The best checkpoint is %s", best)
     return best

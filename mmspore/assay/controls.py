@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 
 from mmspore.errors import UserError
-from mmspore.io.design import names_control
-from mmspore.io.tables import first_few, folded
+from mmspore.io.tables.cells import first_few, folded
+from mmspore.io.tables.design import names_control
 
 # Results are flagged below this percentage in the control, or this many spores in a replicate.
 WEAK_CONTROL = 70

@@ -9,7 +9,7 @@ from functools import cached_property
 import pandas as pd
 
 from mmspore.errors import UserError
-from mmspore.io.tables import first_few, folded
+from mmspore.io.tables.cells import first_few, folded
 from mmspore.records import Field
 
 from .magnification import BodySizes

@@ -12,7 +12,7 @@ import pandas as pd
 from tqdm import tqdm
 
 from mmspore.errors import UserError
-from mmspore.io.tables import folded
+from mmspore.io.tables.cells import folded
 
 from .controls import is_control, match_controls
 from .curves import find_curve

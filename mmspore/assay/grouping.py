@@ -9,8 +9,8 @@ from typing import Any, Self
 import pandas as pd
 
 from mmspore.errors import UserError
-from mmspore.io.design import NOT_GROUPING, TREATMENT_COLUMNS
-from mmspore.io.tables import find_columns, folded
+from mmspore.io.tables.cells import find_columns, folded
+from mmspore.io.tables.design import NOT_GROUPING, TREATMENT_COLUMNS
 
 from .controls import is_control, match_controls
 

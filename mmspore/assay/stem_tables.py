@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from mmspore.io.tables import folded
+from mmspore.io.tables.cells import folded
 from mmspore.records import Field
 
 from .grouping import Grouping, group_numbers

@@ -10,6 +10,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from mmspore import PACKAGE_FOLDER
 from mmspore.io.files import file_digest
 from mmspore.records import Objects
 
@@ -19,9 +20,12 @@ from .processes import Cost, run_timed
 # What a run of `germination` found, given its model, images, result folder and score threshold.
 Stored = Callable[[str | Path, Path, Path, float], list[Objects]]
 
-_PACKAGE = Path(__file__).parents[1]
 # The build copies tools/peers into the package.
-_PEERS = _PACKAGE / "peers" if (_PACKAGE / "peers").is_dir() else _PACKAGE.parent / "tools/peers"
+_PEERS = (
+    PACKAGE_FOLDER / "peers"
+    if (PACKAGE_FOLDER / "peers").is_dir()
+    else PACKAGE_FOLDER.parent / "tools/peers"
+)
 
 
 class Bench:
@@ -55,7 +59,7 @@ class Bench:
         return "pollen" if self.files.data else "botrytis"
 
     def ours(self, *arguments: object, module: str = "mmspore") -> tuple[Cost, Path]:
-        path = os.pathsep.join(filter(None, [str(_PACKAGE.parent), os.getenv("PYTHONPATH")]))
+        path = os.pathsep.join(filter(None, [str(PACKAGE_FOLDER.parent), os.getenv("PYTHONPATH")]))
         settings = dict(PYTHONPATH=path, MMSPORE_CACHE=str(self._runs / "cache"))
         return self._run([sys.executable, "-m", module, *arguments], settings)
 

@@ -12,12 +12,12 @@ import cv2
 import numpy as np
 
 from mmspore.errors import UserError
-from mmspore.io.convert import write_labels
 from mmspore.io.files import writing
 from mmspore.io.images import read_image, write_image
 from mmspore.io.labels import read_labels
-from mmspore.io.store import digest
-from mmspore.io.yolo import write_yolo
+from mmspore.io.labels.conversion import write_labels
+from mmspore.io.labels.yolo import write_yolo
+from mmspore.io.results.store import digest
 from mmspore.records import Field, Objects
 from mmspore.simulation.sets import write_simulated
 

@@ -8,9 +8,9 @@ from statistics import median
 import numpy as np
 import torch
 
-from mmspore.engine.complexity import spec_without_data, untrained_model
-from mmspore.engine.configs import read_config
-from mmspore.engine.gpu_runtime import GpuRuntime
+from mmspore.engine.analysis.complexity import spec_without_data, untrained_model
+from mmspore.engine.config.files import read_config
+from mmspore.engine.deploy.gpu_runtime import GpuRuntime
 from mmspore.inference.detection import detect
 from mmspore.inference.keypoints import locate_keypoints
 from mmspore.io.files import write_json

@@ -10,9 +10,9 @@ from mmengine.dataset import Compose
 from torch.utils.data import Dataset
 
 from mmspore.inference.spec import ModelSpec
-from mmspore.io.store import digest
+from mmspore.io.results.store import digest
 
-from .source import load_source
+from .training_data import load_training_data
 
 
 class FieldDataset(Dataset):
@@ -31,7 +31,7 @@ class FieldDataset(Dataset):
         leave_out: Sequence[str] = (),
     ) -> None:
         self.spec = ModelSpec.from_dict(spec, "the dataset config")
-        fields, left_out = load_source(data).fields(split, self.spec.classes), set(leave_out)
+        fields, left_out = load_training_data(data).fields(split, self.spec.classes), set(leave_out)
         self.fields = [field for field in fields if field.name not in left_out]
         self.metainfo = dict(classes=self.spec.classes)
         self.pipeline = Compose(pipeline)

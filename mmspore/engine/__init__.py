@@ -3,4 +3,6 @@
 import mmspore.upstream  # noqa: F401
 
 # isort: split
-from . import hooks, measure_loop, optim_wrappers, optimizers, train_loop  # noqa: F401
+from .hooks import budget  # noqa: F401
+from .optimizers import muon, wrappers  # noqa: F401
+from .runner import measure_loop, train_loop  # noqa: F401

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from mmspore.io.originals import group_copies
+from mmspore.io.labels.originals import group_copies
 from mmspore.records import Field
 
 RESAMPLES = 1000

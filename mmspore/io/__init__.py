@@ -1,1 +1,1 @@
-"""Images, label formats, sheets and tables: one module a format."""
+"""Images, labels, tables and results, as files."""

@@ -2,11 +2,15 @@
 
 from pathlib import Path
 
+from mmspore import PACKAGE_FOLDER
 from mmspore.errors import UserError
 
-_PACKAGE = Path(__file__).parents[1]
 # The build copies configs/ into the package.
-CONFIGS = _PACKAGE / "configs" if (_PACKAGE / "configs").is_dir() else _PACKAGE.parent / "configs"
+CONFIGS = (
+    PACKAGE_FOLDER / "configs"
+    if (PACKAGE_FOLDER / "configs").is_dir()
+    else PACKAGE_FOLDER.parent / "configs"
+)
 
 
 def find_config(config: str | Path) -> Path:

@@ -6,8 +6,7 @@ from itertools import takewhile
 from pathlib import Path
 
 from mmspore.errors import UserError
-
-from .results import OVERLAYS, PRIVATE, RUN_FILE
+from mmspore.io.results.folder import OVERLAYS, PRIVATE, RUN_FILE
 
 MAX_DEPTH = 32
 _SYSTEM_FOLDERS = {"__macosx", "$recycle.bin", "system volume information", "@eadir", "__pycache__"}

@@ -1,9 +1,13 @@
-"""Networks and their parts. Every module below this folder is imported, and so registered."""
-
-from importlib import import_module
-from pkgutil import walk_packages
+"""Networks and their parts. Importing this registers them all."""
 
 import mmspore.upstream  # noqa: F401
 
-for _module in walk_packages(__path__, f"{__name__}."):
-    import_module(_module.name)
+# isort: split
+from .backbones import *  # noqa: F403
+from .data_preprocessors import *  # noqa: F403
+from .detectors import *  # noqa: F403
+from .heads import *  # noqa: F403
+from .layers import *  # noqa: F403
+from .losses import *  # noqa: F403
+from .necks import *  # noqa: F403
+from .task_modules import *  # noqa: F403

@@ -13,8 +13,8 @@ from mmspore import __version__
 from mmspore.errors import UserError
 from mmspore.io.files import write_json
 from mmspore.io.images import write_image
-from mmspore.io.labelme import write_labelme
-from mmspore.io.tables import write_table
+from mmspore.io.labels.labelme import write_labelme
+from mmspore.io.tables.cells import write_table
 from mmspore.records import Field, Objects
 
 _SETTINGS_FILE = ".simulated"

@@ -1,1 +1,1 @@
-"""Overlays, plots and the report."""
+"""Overlays and plots."""

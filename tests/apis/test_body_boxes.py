@@ -3,7 +3,7 @@
 import numpy as np
 
 from mmspore.apis.train import train
-from mmspore.engine.checkpoints import read_checkpoint
+from mmspore.engine.checkpoint.files import read_checkpoint
 from mmspore.inference.views import clear_of_edges, margins_needed
 from mmspore.io.labels import read_labels
 

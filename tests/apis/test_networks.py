@@ -6,12 +6,12 @@ import numpy as np
 import pytest
 import torch
 
-from mmspore.apis.networks import cache_folder, open_network
-from mmspore.engine import accelerating
-from mmspore.engine.restoring import open_runtime
-from mmspore.engine.runtimes import TorchRuntime
+from mmspore.engine.checkpoint.models import open_runtime
+from mmspore.engine.deploy import runtime_choice as accelerating
+from mmspore.engine.deploy.runtimes import TorchRuntime
 from mmspore.errors import UserError
 from mmspore.inference.runtime import OnnxRuntime
+from mmspore.pipeline.networks import cache_folder, open_network
 from mmspore.zoo import find_weights
 
 BATCH = np.random.default_rng(0).integers(256, size=(1, 64, 96, 3), dtype=np.uint8)
@@ -35,7 +35,7 @@ def assert_runs_as_pytorch_does(checkpoint, kind=OnnxRuntime):
 def test_a_later_run_needs_no_pytorch_and_sends_no_telemetry(checkpoint):
     assert_runs_as_pytorch_does(checkpoint)
     program = (
-        "import os, sys, pathlib; from mmspore.apis.networks import open_network\n"
+        "import os, sys, pathlib; from mmspore.pipeline.networks import open_network\n"
         "assert 'onnxruntime' not in sys.modules and os.environ['ORT_DISABLE_TELEMETRY'] == '1'\n"
         "open_network(pathlib.Path(sys.argv[1]))\n"
         "assert 'torch' not in sys.modules"

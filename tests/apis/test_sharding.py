@@ -3,11 +3,11 @@ import sys
 
 import pytest
 
-from mmspore.apis import measuring
-from mmspore.apis.sharding import Rank
 from mmspore.apis.simulate import simulate
 from mmspore.cli.main import main
 from mmspore.inference.measurer import Measurer
+from mmspore.pipeline import run as measuring
+from mmspore.pipeline.sharding import Rank
 
 IMAGES = 6
 

@@ -8,7 +8,7 @@ import pytest
 from mmspore.cli.main import main
 from mmspore.io.images import read_image, write_image
 from mmspore.io.labels import read_labels
-from mmspore.io.splits import split_fields
+from mmspore.io.labels.splits import split_fields
 
 
 def write_source(folder, names, side=120):

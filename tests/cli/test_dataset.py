@@ -4,7 +4,7 @@ import pytest
 from mmspore.cli.main import main
 from mmspore.io.images import write_image
 from mmspore.io.labels import read_labels
-from mmspore.io.splits import split_fields
+from mmspore.io.labels.splits import split_fields
 
 
 @pytest.fixture

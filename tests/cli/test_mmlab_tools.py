@@ -11,7 +11,7 @@ from mmspore.apis.analyze_logs import cal_train_time, read_log
 from mmspore.apis.get_flops import get_flops
 from mmspore.apis.simulate import simulate
 from mmspore.cli.main import main
-from mmspore.engine.configs import read_config
+from mmspore.engine.config.files import read_config
 from mmspore.io.images import read_image
 from mmspore.visualization import score_plots
 

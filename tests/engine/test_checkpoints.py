@@ -9,7 +9,7 @@ import torch
 
 from mmspore.apis.export import export
 from mmspore.apis.train import train
-from mmspore.engine.restoring import open_runtime
+from mmspore.engine.checkpoint.models import open_runtime
 from mmspore.errors import UserError
 from mmspore.inference.runtime import OnnxRuntime
 from mmspore.io.images import read_image

@@ -6,12 +6,12 @@ import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from mmspore.apis.export import export
-from mmspore.engine.checkpoints import Checkpoint
-from mmspore.engine.complexity import spec_without_data, untrained_model
-from mmspore.engine.configs import read_config
-from mmspore.engine.exporting import as_onnx
-from mmspore.engine.restoring import open_runtime
-from mmspore.engine.runtimes import TorchRuntime, Uint8Network
+from mmspore.engine.analysis.complexity import spec_without_data, untrained_model
+from mmspore.engine.checkpoint.files import Checkpoint
+from mmspore.engine.checkpoint.models import open_runtime
+from mmspore.engine.config.files import read_config
+from mmspore.engine.deploy.exports import as_onnx
+from mmspore.engine.deploy.runtimes import TorchRuntime, Uint8Network
 from mmspore.errors import UserError
 from mmspore.inference.runtime import OnnxRuntime
 

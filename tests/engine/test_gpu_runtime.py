@@ -8,9 +8,9 @@ import torch
 from torch import nn
 
 from mmspore.benchmark.latency import milliseconds
-from mmspore.engine import gpu_runtime
-from mmspore.engine.gpu_runtime import GpuRuntime
-from mmspore.engine.restoring import open_runtime
+from mmspore.engine.checkpoint.models import open_runtime
+from mmspore.engine.deploy import gpu_runtime
+from mmspore.engine.deploy.gpu_runtime import GpuRuntime
 from mmspore.inference.keypoints import locate_keypoints
 from mmspore.io.images import read_image
 from mmspore.io.labels import read_labels

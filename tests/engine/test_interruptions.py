@@ -9,8 +9,8 @@ import torch
 from mmspore.apis.train import train
 from mmspore.cli.main import main
 from mmspore.datasets.base import FieldDataset
-from mmspore.engine.checkpoints import read_checkpoint
-from mmspore.engine.runner import SporeRunner
+from mmspore.engine.checkpoint.files import read_checkpoint
+from mmspore.engine.runner.runner import SporeRunner
 
 KILLER = """
 import os
@@ -79,7 +79,7 @@ def test_a_run_killed_again_and_again_ends_where_an_undisturbed_one_does(tiny, f
     # A fork server imports PyTorch once for all the runs.
     forks = "forkserver" in multiprocessing.get_all_start_methods()
     context = multiprocessing.get_context("forkserver" if forks else "spawn")
-    context.set_forkserver_preload(["mmspore.engine.training"])
+    context.set_forkserver_preload(["mmspore.engine.runner.training_run"])
     Path("killer.py").write_text(KILLER)
     for moment, step in MOMENTS:
         killer = {"default_hooks.killer": dict(type="Killer", moment=moment, step=step)}

@@ -9,7 +9,7 @@ import pytest
 
 from mmspore.apis.simulate import simulate
 from mmspore.apis.test import test as score
-from mmspore.engine.checkpoints import read_checkpoint
+from mmspore.engine.checkpoint.files import read_checkpoint
 
 pytestmark = pytest.mark.skipif(os.name == "nt", reason="the launchers are shell scripts")
 

@@ -18,11 +18,11 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves, tree_map_only
 
 from mmspore.datasets.base import SharedImageCache
-from mmspore.engine import cuda_graphs
-from mmspore.engine.complexity import spec_without_data, untrained_model
-from mmspore.engine.configs import read_config
-from mmspore.engine.optim_wrappers import FusedEMA, quicken
-from mmspore.engine.quick_steps import Readings, accelerated, half_precision
+from mmspore.engine.analysis.complexity import spec_without_data, untrained_model
+from mmspore.engine.config.files import read_config
+from mmspore.engine.optimizers.wrappers import FusedEMA, quicken
+from mmspore.engine.runner import cuda_graphs
+from mmspore.engine.runner.step_runner import Readings, accelerated, half_precision
 
 
 class Graph(TorchDispatchMode):

@@ -8,7 +8,7 @@ import pytest
 from mmspore.apis.germination import germination
 from mmspore.apis.test import test as score
 from mmspore.cli.main import main
-from mmspore.engine.checkpoints import read_checkpoint
+from mmspore.engine.checkpoint.files import read_checkpoint
 from mmspore.errors import UserError
 
 

@@ -13,8 +13,8 @@ from mmspore.apis.dataset import convert_dataset
 from mmspore.apis.test import test as score
 from mmspore.apis.train import train
 from mmspore.cli.main import main
-from mmspore.engine import train_loop
-from mmspore.engine.checkpoints import read_checkpoint
+from mmspore.engine.checkpoint.files import read_checkpoint
+from mmspore.engine.runner import train_loop
 from mmspore.errors import UserError
 
 EVERY_STEP = {"default_hooks.logger.interval": 1, "default_hooks.checkpoint.seconds": 0}

@@ -6,12 +6,12 @@ import cv2
 import numpy as np
 import pytest
 
-from mmspore.apis.models import ModelChoice
-from mmspore.apis.sources import ModelSource
 from mmspore.inference.measurer import Measurer
 from mmspore.inference.scale import detect_at_own_scale, find_diameter, spread_sample
 from mmspore.inference.spec import ModelSpec
 from mmspore.io.images import write_image
+from mmspore.pipeline.model_choice import ModelChoice
+from mmspore.pipeline.sources import ModelSource
 
 BODY = 16
 SPEC = ModelSpec(

@@ -5,8 +5,8 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from mmspore.io.convert import write_labels
 from mmspore.io.labels import read_labels
+from mmspore.io.labels.conversion import write_labels
 from mmspore.records import Field, Objects
 from mmspore.records.geometry import enclosing_box
 

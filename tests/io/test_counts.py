@@ -1,7 +1,7 @@
 import pytest
 
 from mmspore.errors import UserError
-from mmspore.io.counts import read_counts
+from mmspore.io.tables.counts import read_counts
 
 
 @pytest.fixture

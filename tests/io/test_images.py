@@ -7,8 +7,8 @@ import tifffile
 from PIL import Image, ImageOps
 
 from mmspore.errors import UserError
-from mmspore.io import images
 from mmspore.io.images import find_images, image_size, read_image, write_image
+from mmspore.io.images import pixels as images
 
 RGB = np.random.default_rng(0).integers(256, size=(24, 40, 3), dtype="uint8")
 GREY = RGB[..., 0]

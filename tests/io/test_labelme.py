@@ -7,8 +7,8 @@ import pytest
 
 from mmspore.errors import UserError
 from mmspore.io.images import read_image
-from mmspore.io.labelme import is_untouched_prediction, write_labelme
 from mmspore.io.labels import read_labels
+from mmspore.io.labels.labelme import is_untouched_prediction, write_labelme
 from mmspore.records import Field, Objects
 from mmspore.records.geometry import germination_degrees
 

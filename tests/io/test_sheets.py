@@ -5,7 +5,7 @@ import pytest
 from openpyxl import Workbook, load_workbook
 
 from mmspore.errors import UserError
-from mmspore.io.sheets import read_hand_counts, read_sheet, write_starter_sheet
+from mmspore.io.tables.sheets import read_hand_counts, read_sheet, write_starter_sheet
 
 CLEAN = "image,compound,dose,unit\nck.png,CK,0,ppm\na.png,Teb,0.435,ppm\nb.png,Teb,1250,ppm\n"
 EXPECTED = {

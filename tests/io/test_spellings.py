@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 from mmspore.errors import UserError
-from mmspore.io.convert import write_labels
 from mmspore.io.folders import MAX_DEPTH, walk_files
 from mmspore.io.labels import read_labels
+from mmspore.io.labels.conversion import write_labels
 from mmspore.records import Field, Objects
 
 CLASSES, BOXES = ("Germé", "Non germé"), [[10.5, 10, 40, 30.25], [50, 40, 90, 70]]

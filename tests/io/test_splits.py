@@ -4,8 +4,8 @@ import pytest
 
 from mmspore.errors import UserError
 from mmspore.io.labels import read_labels
-from mmspore.io.originals import original_of
-from mmspore.io.splits import split_fields
+from mmspore.io.labels.originals import original_of
+from mmspore.io.labels.splits import split_fields
 
 
 @pytest.fixture

@@ -1,7 +1,7 @@
 import numpy as np
 from safetensors.numpy import save_file
 
-from mmspore.io.store import RecordStore
+from mmspore.io.results.store import RecordStore
 from mmspore.records import Objects
 
 OBJECTS = Objects(np.array([[1.0, 2, 3, 4]]), np.array([1]), np.array([[0.25, 0.5]]))

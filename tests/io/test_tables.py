@@ -10,8 +10,8 @@ from openpyxl import Workbook
 from openpyxl.utils import get_column_letter
 
 from mmspore.errors import UserError
-from mmspore.io import tables
-from mmspore.io.tables import read_table, write_table
+from mmspore.io.tables import cells as tables
+from mmspore.io.tables.cells import read_table, write_table
 
 
 def read(path):

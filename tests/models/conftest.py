@@ -8,7 +8,7 @@ import onnxruntime
 import pytest
 import torch
 
-from mmspore.engine.shrinking import smoke_options
+from mmspore.engine.config.smoke import smoke_options
 from mmspore.models.layers.yolo_variants import find_variant
 from mmspore.models.targets import BoxTargets
 from mmspore.registry import MODELS

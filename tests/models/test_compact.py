@@ -5,7 +5,7 @@ import torch
 from mmengine import MessageHub
 from torch.utils.flop_counter import FlopCounterMode
 
-from mmspore.engine.configs import read_config
+from mmspore.engine.config.files import read_config
 from mmspore.models.data_preprocessors.geometric import BatchAffine, BatchFlip, BatchTwins
 from mmspore.models.data_preprocessors.photometric import BatchHSV, BatchLighting
 from mmspore.models.heads.centre import CentreHead

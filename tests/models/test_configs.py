@@ -10,12 +10,17 @@ from mmengine.runner import Runner
 from mmspore.apis.test import test as score
 from mmspore.apis.train import train
 from mmspore.cli.main import main
-from mmspore.engine.config_tree import MOST_PROPOSALS, nested_dicts
-from mmspore.engine.configs import read_config
-from mmspore.engine.data_setup import apply_data, describe_model, open_source, set_data
-from mmspore.engine.runtimes import TorchRuntime
-from mmspore.engine.shrinking import smoke_options
-from mmspore.engine.stock_configs import task_of
+from mmspore.engine.config.data_setup import (
+    apply_data,
+    describe_model,
+    open_training_data,
+    set_data,
+)
+from mmspore.engine.config.files import read_config
+from mmspore.engine.config.smoke import smoke_options
+from mmspore.engine.config.stock import task_of
+from mmspore.engine.config.tree import MOST_PROPOSALS, nested_dicts
+from mmspore.engine.deploy.runtimes import TorchRuntime
 from mmspore.io.config_files import CONFIGS
 from mmspore.models.heads.pair import PairHead
 from mmspore.models.losses.swap_invariant import SwapInvariantLoss
@@ -40,7 +45,7 @@ def test_every_config_takes_a_step_and_predicts(config, fields):
     cfg = read_config(config)
     cfg.merge_from_dict(smoke_options(cfg))
     set_data(cfg, fields)
-    source = open_source(cfg)
+    source = open_training_data(cfg)
     spec = describe_model(cfg, source, source.classes, "train")
     apply_data(cfg, source, spec, train="train")
     with task_scope(spec.task):

@@ -9,8 +9,8 @@ import pytest
 from mmspore.apis.test import test as score
 from mmspore.apis.train import train
 from mmspore.cli.main import main
-from mmspore.engine.configs import read_config
-from mmspore.engine.stock_configs import task_of
+from mmspore.engine.config.files import read_config
+from mmspore.engine.config.stock import task_of
 
 pytestmark = pytest.mark.slow
 

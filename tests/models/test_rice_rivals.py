@@ -6,7 +6,7 @@ import pytest
 import torch
 from torch import nn
 
-from mmspore.engine.configs import read_config
+from mmspore.engine.config.files import read_config
 from mmspore.models.layers.multi_scale_attention import EMAttention
 from mmspore.models.losses.box_losses import WiseIoULoss
 from mmspore.models.necks.asf import ScaleSequence

@@ -8,7 +8,7 @@ import torch
 from torchvision.ops import box_convert
 
 from mmspore.apis.test import test as score
-from mmspore.engine.restoring import open_runtime
+from mmspore.engine.checkpoint.models import open_runtime
 from mmspore.errors import UserError
 from mmspore.inference.merging import merge
 from mmspore.io.images import read_image

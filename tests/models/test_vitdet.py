@@ -3,8 +3,8 @@ import timm
 import torch
 from mmengine.optim import build_optim_wrapper
 
-from mmspore.engine.configs import read_config
-from mmspore.engine.shrinking import smoke_options
+from mmspore.engine.config.files import read_config
+from mmspore.engine.config.smoke import smoke_options
 from mmspore.models.backbones.vitdet import WindowedViT
 from mmspore.models.necks.simple_pyramid import SimplePyramid
 from mmspore.registry import MODELS

@@ -9,13 +9,13 @@ import pytest
 from mmspore import zoo
 from mmspore.apis.bundles import bundles
 from mmspore.apis.germination import germination
-from mmspore.apis.models import choose_models
 from mmspore.apis.simulate import simulate, simulate_assay
 from mmspore.apis.test import test as score
 from mmspore.apis.train import train
-from mmspore.engine.restoring import open_runtime
+from mmspore.engine.checkpoint.models import open_runtime
 from mmspore.inference.runtime import OnnxRuntime
 from mmspore.io.images import read_image
+from mmspore.pipeline.model_choice import choose_models
 
 NAMES = ["botrytis", "fusarium", "fusarium_keypoints", "magnaporthe", "pollen", "rice"]
 

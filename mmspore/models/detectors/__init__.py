@@ -1,0 +1,5 @@
+"""Detectors."""
+
+from .dense import DenseDetector
+
+__all__ = ["DenseDetector"]

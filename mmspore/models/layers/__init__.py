@@ -1,1 +1,6 @@
-"""Blocks that backbones, necks and heads are made of."""
+"""Layers that several networks share."""
+
+from .multi_scale_attention import EMABottleneck, EMAttention
+from .snake import SnakeBottleneck
+
+__all__ = ["EMABottleneck", "EMAttention", "SnakeBottleneck"]

@@ -1,0 +1,5 @@
+"""Anchors and assigners."""
+
+from .task_aligned import TaskAlignedAssigner
+
+__all__ = ["TaskAlignedAssigner"]

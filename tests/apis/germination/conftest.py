@@ -8,11 +8,11 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from mmspore.apis.models import ModelChoice
 from mmspore.cli.main import main
 from mmspore.inference.spec import ModelSpec
 from mmspore.io.images import write_image
-from mmspore.io.labelme import write_labelme
+from mmspore.io.labels.labelme import write_labelme
+from mmspore.pipeline.model_choice import ModelChoice
 from mmspore.records import Field, Objects
 
 WIDTH, HEIGHT = 480, 360

@@ -7,8 +7,8 @@ from xml.etree import ElementTree
 
 import pytest
 
-from mmspore.apis import reporting
 from mmspore.io.images import read_image
+from mmspore.reports import report as reporting
 from mmspore.visualization.overlays import BLUE, ORANGE
 
 AWKWARD = "<b>x</b> $\\a$ 孢"

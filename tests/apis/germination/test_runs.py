@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from mmspore.assay import spore_table
-from mmspore.io.results import ResultFolder
+from mmspore.io.results.folder import ResultFolder
 
 
 @pytest.fixture

@@ -9,7 +9,7 @@ from PIL import ExifTags, Image
 from mmspore.apis.germination import germination
 from mmspore.apis.simulate import simulate
 from mmspore.io.images import read_image, write_image
-from mmspore.io.labelme import write_labelme
+from mmspore.io.labels.labelme import write_labelme
 from mmspore.records import Field, Objects
 from mmspore.simulation.optics import OPTICS
 

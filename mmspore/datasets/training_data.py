@@ -1,0 +1,120 @@
+"""The labelled fields that a config's `data` names, read once and split."""
+
+import logging
+import tempfile
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from mmspore import __version__
+from mmspore.errors import UserError
+from mmspore.io.files import PARTIAL
+from mmspore.io.labels import LabelledSet, read_labels
+from mmspore.io.labels.splits import hold_out_val, split_fields
+from mmspore.io.results.store import digest
+from mmspore.records import Field, class_key
+
+log = logging.getLogger(__name__)
+DATA_FOLDER = Path("data")
+# Fewer reviewed images than this cannot be split into training and validation sets.
+LEAST_REVIEWED = 3
+# With `data.hold_out`, this part of train picks the checkpoint and threshold, in place of val.
+HELD_OUT = "held_out"
+
+
+@dataclass(frozen=True)
+class TrainingData:
+    name: str
+    classes: tuple[str, ...]
+    splits: Mapping[str, tuple[Field, ...]]
+    simulated: bool
+
+    def fields(self, split: str, classes: Sequence[str]) -> list[Field]:
+        """A split, with its labels renumbered to match `classes` by name."""
+        numbers = {class_key(name): number for number, name in enumerate(classes)}
+        lookup = np.array([numbers.get(class_key(name), -1) for name in self.classes], int)
+        if (lookup < 0).any():
+            raise UserError(
+                f"{self.name} has the classes {', '.join(self.classes)}, "
+                f"but the model has {', '.join(classes)}"
+            )
+        return [
+            replace(
+                field,
+                classes=tuple(classes),
+                objects=replace(field.objects, labels=lookup[field.objects.labels]),
+            )
+            for field in self.splits.get(split, ())
+        ]
+
+
+def load_training_data(data: Mapping[str, Any]) -> TrainingData:
+    """`data` has `path` or else `simulated`, and may have `group_by`, `samples` and `hold_out`."""
+    if not (data.get("path") or data.get("simulated")):
+        raise UserError("this config names no simulated set; give your labels with --data")
+    path = Path(data["path"]) if data.get("path") else ensure_simulated(data["simulated"])
+    return _read(
+        path.resolve(), data.get("group_by"), data.get("samples"), bool(data.get("hold_out"))
+    )
+
+
+def forget_sources() -> None:
+    """A new run must see labels that changed since the last one in this process."""
+    _read.cache_clear()
+
+
+def ensure_simulated(options: Mapping[str, Any]) -> Path:
+    """The folder of a simulated set, which is drawn on first use."""
+    key = digest(__version__, sorted(options.items()))[:8]
+    folder = DATA_FOLDER / f"simulated-{options['kind']}-{key}"
+    if not folder.is_dir():
+        from mmspore.simulation.sets import write_simulated
+
+        log.info("Drawing %d simulated images in %s", options["images"], folder)
+        DATA_FOLDER.mkdir(exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=DATA_FOLDER, prefix=PARTIAL) as partial:
+            write_simulated(out=Path(partial, "set"), **options)
+            if not folder.is_dir():  # another run may have drawn the same set meanwhile
+                Path(partial, "set").rename(folder)
+    return folder
+
+
+@lru_cache(maxsize=2)
+def _read(path: Path, group_by: str | None, samples: str | None, hold_out: bool) -> TrainingData:
+    labelled = _without_unreviewed(read_labels(path))
+    # Kept apart from the data, which may be read-only, and from any one run's work dir.
+    saved_at = DATA_FOLDER / "splits" / f"{path.stem}-{digest(str(path), group_by)[:8]}.json"
+    sheet = Path(samples) if samples else None
+    splits = split_fields(labelled, saved_at, group_by, sheet=sheet)
+    if hold_out and "train" in splits:
+        parts = hold_out_val(labelled, splits["train"], group_by, sheet)
+        splits |= {"train": parts["train"], HELD_OUT: parts["val"]}
+    log.info("%s: %s", path, ", ".join(f"{len(v)} {k} images" for k, v in splits.items()))
+    simulated = all(field.origin == "simulated" for field in labelled.fields)
+    return TrainingData(path.name, labelled.classes, splits, simulated)
+
+
+def _without_unreviewed(labelled: LabelledSet) -> LabelledSet:
+    """Predictions that nobody reviewed would teach a model its own mistakes."""
+
+    def reviewed(fields: tuple[Field, ...]) -> tuple[Field, ...]:
+        return tuple(field for field in fields if field.origin != "predicted")
+
+    kept = reviewed(labelled.fields)
+    if not (unreviewed := len(labelled.fields) - len(kept)):
+        return labelled
+    if len(kept) < LEAST_REVIEWED:
+        log.warning(
+            "Only %d label files were reviewed, so the other %d are used as they were predicted. "
+            "Scores on them show agreement with that model, not accuracy.",
+            len(kept),
+            unreviewed,
+        )
+        return labelled
+    log.info("Left out %d images whose predictions nobody reviewed", unreviewed)
+    splits = {name: reviewed(fields) for name, fields in labelled.splits.items()}
+    return replace(labelled, fields=kept, splits=splits)

@@ -1,0 +1,1 @@
+"""Checkpoint files, and putting their weights into models."""

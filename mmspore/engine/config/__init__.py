@@ -1,0 +1,1 @@
+"""Reading configs, and fitting them to data."""

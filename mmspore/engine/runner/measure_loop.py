@@ -1,0 +1,85 @@
+"""Validation and testing through the inference path that `germination` uses."""
+
+import time
+from dataclasses import replace
+from itertools import repeat
+from typing import Any
+
+from mmengine.dist import broadcast
+from mmengine.model import is_model_wrapper
+from mmengine.runner import Runner, ValLoop
+
+from mmspore.datasets.sizes import keypoint_spores
+from mmspore.engine.deploy.runtimes import TorchRuntime
+from mmspore.evaluation.detection_scores import LEAST_SCORE
+from mmspore.inference.detection import detect
+from mmspore.inference.keypoints import locate_keypoints
+from mmspore.inference.scale import can_find_scale, detect_at_own_scale, find_diameter, sample_like
+from mmspore.io.images import read_image
+from mmspore.records import Field, Objects
+from mmspore.registry import LOOPS
+
+
+@LOOPS.register_module()
+class MeasureLoop(ValLoop):
+    """Hands the live model to `inference`, and its records to the metric.
+
+    Testing finds the images' scale as `germination` does. Validation takes it from the labels,
+    since a half-trained model cannot tell it, and has no threshold yet.
+    """
+
+    def __init__(self, runner: Runner, dataloader: Any, evaluator: Any, phase: str = "val") -> None:
+        super().__init__(runner, dataloader, evaluator)
+        self.phase, self.spec = phase, self.dataloader.dataset.spec
+        self.evaluator.dataset_meta = dict(spec=self.spec, phase=phase)
+        self._diameters: dict[tuple[int, int], float] = {}
+
+    def run(self) -> dict[str, float]:
+        runner, phase = self.runner, self.phase
+        runner.call_hook(f"before_{phase}")
+        runner.call_hook(f"before_{phase}_epoch")
+        # Each rank has its own BatchNorm statistics, and rank 0's are the ones saved.
+        for buffer in runner.model.buffers():
+            broadcast(buffer)
+        for index, batch in enumerate(self.dataloader):
+            runner.call_hook(f"before_{phase}_iter", batch_idx=index, data_batch=batch)
+            pairs = list(map(self._measure, batch["field"], batch.get("diameter", repeat(None))))
+            self.evaluator.process(pairs, batch)
+            runner.call_hook(
+                f"after_{phase}_iter", batch_idx=index, data_batch=batch, outputs=pairs
+            )
+        metrics = self.evaluator.evaluate(len(self.dataloader.dataset))
+        runner.call_hook(f"after_{phase}_epoch", metrics=metrics)
+        runner.call_hook(f"after_{phase}")
+        return metrics
+
+    def estimate_seconds(self) -> float:
+        """How long `run` will take, from one image. The first pass only warms up."""
+        first = self.dataloader.dataset.get_data_info(0)
+        for _ in range(2):
+            started = time.monotonic()
+            self._measure(first["field"], first.get("diameter"))
+        return (time.monotonic() - started) * len(self.dataloader)
+
+    def _measure(self, field: Field, diameter: float | None) -> tuple[Field, Objects]:
+        model = self.runner.model.eval()
+        runtime = TorchRuntime(model.module if is_model_wrapper(model) else model, self.spec)
+        image = read_image(field.path)
+        if self.spec.task == "detection":
+            if self.phase == "val" or self.dataloader.dataset.diameter_is_given:
+                return field, detect(runtime, image, LEAST_SCORE, diameter)
+            if not can_find_scale(self.spec):
+                return field, detect(runtime, image, LEAST_SCORE)
+            expected = self._expected_diameter(runtime, field)
+            return field, detect_at_own_scale(runtime, image, LEAST_SCORE, expected)[0]
+        truth = keypoint_spores(field, self.spec.germinated)
+        points, scores = locate_keypoints(runtime, image, truth.boxes)
+        found = replace(truth, keypoints=points, class_scores=scores.mean(axis=1, keepdims=True))
+        return replace(field, objects=truth), found
+
+    def _expected_diameter(self, runtime: TorchRuntime, field: Field) -> float:
+        size = field.width, field.height
+        if size not in self._diameters:
+            sample = sample_like(field, self.dataloader.dataset.fields)
+            self._diameters[size] = find_diameter(runtime, sample) or self.spec.diameter
+        return self._diameters[size]

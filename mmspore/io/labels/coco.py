@@ -1,0 +1,148 @@
+"""COCO: one JSON file for many images, with boxes, polygons and keypoints."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import cv2
+import numpy as np
+
+from mmspore.errors import UserError
+from mmspore.io.files import write_json
+from mmspore.io.folders import walk_files
+from mmspore.records import KEYPOINT_NAMES, Field
+from mmspore.records.geometry import box_areas, box_sizes
+
+from .annotations import (
+    Annotation,
+    Reading,
+    Shape,
+    class_name,
+    no_points,
+    point_index,
+    recorded_size,
+)
+from .layout import Layout, lies_beside_train, split_in_name, split_named
+
+
+def is_coco(content: Any) -> bool:
+    return isinstance(content, dict) and "images" in content and "annotations" in content
+
+
+def read_coco(source: Path, content: dict[str, Any], layout: Layout, into: Reading) -> None:
+    categories = {str(category["id"]): category for category in content["categories"]}
+    by_image = defaultdict(list)
+    for entry in content["annotations"]:
+        by_image[str(entry["image_id"])].append(entry)
+    # Roboflow lists the project itself as a category above the real ones.
+    used = {str(entry["category_id"]) for entry in content["annotations"]}
+    if unknown := used - set(categories):
+        raise UserError(f"{source}: category {min(unknown)} is used but not listed")
+    parents = {
+        c.get("supercategory") for c in categories.values() if c.get("supercategory") != c["name"]
+    }
+    classes = tuple(
+        class_name(category["name"])
+        for key, category in categories.items()
+        if key in used or category["name"] not in {*parents, "_background_", "__background__"}
+    )
+    # On its own, `my_test.json` is just a name.
+    split = split_in_name(source) if lies_beside_train(source) else None
+    # COCO's own layout has `val2017` beside `annotations`.
+    for folder in sorted(layout.root.parent.glob("*/")) if source.parent == layout.root else ():
+        if folder != layout.root and split_named([folder.name]) and folder.name in source.stem:
+            layout.index.add(walk_files(folder))
+
+    for image in content["images"]:
+        entries = by_image.pop(str(image["id"]), [])
+        try:
+            path = layout.image_for(source, image["file_name"], split=split)
+        except UserError as error:
+            into.skipped[source.parent / image["file_name"]] = str(error)
+            continue
+        single = [entry for entry in entries if not int(entry.get("iscrowd") or 0)]
+        if crowds := len(entries) - len(single):
+            into.faults.append(f"{source}: {crowds} crowd regions in {path.name} are dropped")
+        shapes = [_read_shape(entry, categories[str(entry["category_id"])]) for entry in single]
+        into.annotations.append(
+            Annotation(
+                source,
+                path,
+                shapes,
+                size=recorded_size(image.get("width"), image.get("height")),
+                classes=classes,
+                split=split,
+            )
+        )
+    if by_image:
+        into.faults.append(f"{source}: labels of image {min(by_image)}, which it does not list")
+
+
+def write_coco(splits: Mapping[str, Sequence[Field]], out: Path) -> None:
+    """One file a split in `out/annotations`; image paths are relative to `out`."""
+    for split, fields in splits.items():
+        has_points = fields[0].objects.keypoints is not None
+        points = {"keypoints": KEYPOINT_NAMES, "skeleton": [[1, 2], [1, 3], [2, 4]]}
+        categories = [
+            {"id": number, "name": name, **(points if has_points else {})}
+            for number, name in enumerate(fields[0].classes, start=1)
+        ]
+        images = []
+        entries: list[dict[str, Any]] = []
+        for number, field in enumerate(fields, start=1):
+            name = field.path.relative_to(out).as_posix()
+            images.append(dict(id=number, file_name=name, width=field.width, height=field.height))
+            for index in range(len(field.objects)):
+                entries.append({"id": len(entries) + 1, "image_id": number, **_entry(field, index)})
+        content = dict(info={}, images=images, annotations=entries, categories=categories)
+        write_json(out / "annotations" / f"{split or 'instances'}.json", content, indent=None)
+
+
+def _entry(field: Field, index: int) -> dict[str, Any]:
+    objects, box = field.objects, field.objects.boxes[index]
+    entry = {
+        "category_id": int(objects.labels[index]) + 1,
+        "bbox": np.r_[box[:2], box_sizes(box)].round(3).tolist(),
+        "area": float(box_areas(box)),
+        "iscrowd": 0,
+    }
+    if objects.contours is not None and (contour := objects.contours[index]) is not None:
+        entry["segmentation"] = [contour.round(3).ravel().tolist()]
+        entry["area"] = cv2.contourArea(contour.astype(np.float32))
+    if objects.keypoints is not None:
+        points = objects.keypoints[index].round(3)
+        present = np.isfinite(points).all(axis=1)
+        rows = [
+            [*p, 2] if ok else [0, 0, 0] for p, ok in zip(points.tolist(), present, strict=True)
+        ]
+        entry["keypoints"] = [value for row in rows for value in row]
+        entry["num_keypoints"] = int(present.sum())
+    return entry
+
+
+def _read_shape(entry: dict[str, Any], category: dict[str, Any]) -> Shape:
+    label, parts = class_name(category["name"]), entry.get("segmentation")
+    # Run-length masks come as a dict, and only their box is read.
+    outlines = (
+        [np.reshape(p, (-1, 2)).astype(float) for p in parts] if isinstance(parts, list) else []
+    )
+    outlines = [outline for outline in outlines if len(outline) > 2]
+    if entry.get("bbox") or not outlines:
+        x, y, width, height = map(float, entry["bbox"])
+        shape = Shape.around(label, [x, x + width], [y, y + height])
+    else:
+        shape = Shape.around(label, *np.concatenate(outlines).T.tolist())
+    # Converters write a box again as four corners, which is no outline.
+    if len(outlines) == 1 and not all(len(set(axis)) <= 2 for axis in outlines[0].T.tolist()):
+        shape.contour = outlines[0]
+    if entry.get("keypoints"):
+        points = np.reshape(entry["keypoints"], (-1, 3)).astype(float)
+        indices = [point_index(str(name)) for name in category.get("keypoints") or ()]
+        if len(points) == len(KEYPOINT_NAMES) and set(indices) <= {None}:
+            indices = list(range(len(points)))
+        shape.keypoints = no_points()
+        for index, (x, y, visibility) in zip(indices, points, strict=False):
+            if index is not None and visibility > 0:
+                shape.keypoints[index] = x, y
+    return shape

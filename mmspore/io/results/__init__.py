@@ -1,0 +1,1 @@
+"""A result folder, and the store of measurements inside it."""

@@ -1,0 +1,1 @@
+"""Sample sheets, count tables and result tables."""

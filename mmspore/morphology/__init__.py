@@ -1,0 +1,1 @@
+"""From maps and pixels to tubes, and how blurred a field is."""

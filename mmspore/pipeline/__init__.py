@@ -1,0 +1,1 @@
+"""A run: its sources, its stages, and the results that follow from them."""

@@ -1,0 +1,130 @@
+"""Checking a run against manual scoring, and offering a few images to score."""
+
+import logging
+import os
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import pandas as pd
+
+from mmspore.assay.counting import Counting
+from mmspore.assay.grouping import Grouping
+from mmspore.assay.rules import ANY_TUBE
+from mmspore.errors import UserError
+from mmspore.io.results.folder import ResultFolder
+from mmspore.io.results.store import digest
+from mmspore.io.tables.cells import first_few, write_table
+from mmspore.io.tables.sheets import read_hand_counts
+from mmspore.records import Field, class_key, germinated_classes
+
+from .sources import LabelSource, Source
+
+if TYPE_CHECKING:
+    from mmspore.assay.agreement import Agreement
+
+log = logging.getLogger(__name__)
+
+SAMPLE_FILE = "to_score.csv"
+
+
+class ManualScoring:
+    """Hand counts or label files for some of a run's images, read before anything is measured."""
+
+    def __init__(self, path: Path, source: Source) -> None:
+        self._path, self._source = path, source
+        self._counts: pd.DataFrame | None = None
+        self._fields: dict[str, Field] = {}
+        if path.suffix.lower() in (".csv", ".tsv", ".xlsx", ".xls"):
+            self._counts = read_hand_counts(path, source.images)
+        else:
+            self._fields = reviewed_fields(path, source)
+
+    @property
+    def simulated(self) -> bool:
+        return any(field.origin == "simulated" for field in self._fields.values())
+
+    def compare(self, images: pd.DataFrame, grouping: Grouping, counting: Counting) -> "Agreement":
+        """`images` is the run's table of images."""
+        from mmspore.assay.agreement import compare_with_manual
+
+        manual = self._count_labels(counting) if self._counts is None else self._counts
+        columns = ["image", "spores", "germinated", "degree"]
+        machine = grouping.sheet[["image", *grouping.treatment]].merge(images[columns], on="image")
+        return compare_with_manual(machine, manual, grouping.treatment)
+
+    def _count_labels(self, counting: Counting) -> pd.DataFrame:
+        classes = next(iter(self._fields.values())).classes
+        germinated = germinated_classes(classes)
+        if germinated is None and counting.germinated is not None:
+            known = {class_key(name) for name in self._source.classes}
+            if strangers := [name for name in classes if class_key(name) not in known]:
+                raise UserError(
+                    f"{self._path}: has the classes {', '.join(strangers)}, "
+                    f"which are not among this run's: {', '.join(self._source.classes)}"
+                )
+            germinated = counting.germinated
+        rows = []
+        for name, field in self._fields.items():
+            # Points decide the border rule, so the labels use theirs only if the run has some too.
+            points = field.objects.keypoints if self._source.has_points else None
+            field = replace(field, name=name, objects=replace(field.objects, keypoints=points))
+            # Someone who placed no points has applied the lab's rule in choosing the class.
+            rule = ANY_TUBE if points is None else counting.rule
+            tally = replace(counting, germinated=germinated, rule=rule)(field).tally()
+            rows.append((name, tally.spores, tally.germinated, tally.degree))
+        return pd.DataFrame(rows, columns=["image", "spores", "germinated", "degree"])
+
+
+def reviewed_fields(path: Path, source: Source) -> dict[str, Field]:
+    """The labels at `path` that are not unreviewed predictions, by the run's image names."""
+    folders = sorted({image.parent for image in source.images.values()})
+    fields = LabelSource([path], image_folders=folders).fields.values()
+    reviewed = [field for field in fields if field.origin != "predicted"]
+    if not reviewed:
+        raise UserError(
+            f"{path}: holds only predictions that nobody has reviewed. "
+            "In Labelme, correct some, or tick their 'reviewed' flag."
+        )
+    if len(reviewed) < len(fields):
+        log.info("%s: %d unreviewed files are left out.", path, len(fields) - len(reviewed))
+    return _matched(reviewed, source.images, path)
+
+
+def _matched(fields: list[Field], images: Mapping[str, Path], source: Path) -> dict[str, Field]:
+    """Fields by the run's name for their image: the same file, or else a copy of that name."""
+    by_path = {os.path.realpath(path): name for name, path in images.items()}
+    by_ending = defaultdict(list)
+    for name in images:
+        parts = name.split("/")
+        for start in range(len(parts)):
+            by_ending["/".join(parts[start:])].append(name)
+    matched, strangers = {}, []
+    for field in fields:
+        name = by_path.get(os.path.realpath(field.path), field.name)
+        names = [name] if name in images else by_ending[name]
+        if len(names) == 1:
+            matched[names[0]] = field
+        else:
+            strangers.append(field.name)
+    cause = f"{source}: cannot match {first_few(strangers, 3)} to one image of this run"
+    if not matched:
+        raise UserError(cause)
+    if strangers:
+        log.warning("%s; left out of the agreement.", cause)
+    return matched
+
+
+def offer_sample(images: pd.DataFrame, grouping: Grouping, folder: ResultFolder) -> int:
+    """Write a blank table of hand counts for a few random images; return how many."""
+    from mmspore.assay.agreement import sample_for_scoring
+
+    measured = grouping.sheet[grouping.sheet["image"].isin(images.dropna(subset="spores")["image"])]
+    names = sample_for_scoring(measured, grouping.treatment)
+    if not (folder.keep(SAMPLE_FILE, digest(names)) or folder.is_edited(SAMPLE_FILE)):
+        blank = pd.DataFrame({"image": names, "spores": None, "germinated": None})
+        write_table(blank, folder.path / SAMPLE_FILE)
+        folder.record(SAMPLE_FILE, digest(names))
+    return len(names)

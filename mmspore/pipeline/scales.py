@@ -1,0 +1,92 @@
+"""The scale of a run's images: found once for each image size and calibration, then kept."""
+
+import logging
+import threading
+from collections import defaultdict
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from functools import cached_property, partial
+from pathlib import Path
+
+import numpy as np
+
+from mmspore.errors import UserError
+from mmspore.inference.measurer import Measurer
+from mmspore.inference.scale import spread_sample
+from mmspore.io.images import image_size
+from mmspore.io.results.store import RecordStore, digest, image_stamp
+
+log = logging.getLogger(__name__)
+
+
+class Scales:
+    """A stored scale holds while the images that it was judged by are there, unchanged. Adding
+    images to a folder therefore does not have the others measured again."""
+
+    def __init__(
+        self,
+        images: Mapping[str, Path],
+        um_per_px: Mapping[str, float],
+        read: Callable[[str], np.ndarray],
+        measurer: Callable[[], Measurer],
+        store: RecordStore,
+    ) -> None:
+        self._images, self._um_per_px = images, um_per_px
+        self._read, self._measurer, self._store = read, measurer, store
+        self._diameters: dict[str, float | None] = {}
+        self._unread: set[str] = set()
+        self._searching = threading.Lock()
+
+    def expected(self, name: str) -> float | None:
+        """The body length in px in images like this one. None if too few spores show."""
+        with self._searching:
+            if name not in self._diameters:
+                size, alike = self._groups.get(name, (None, [name]))
+                self._diameters |= dict.fromkeys(alike, size and self._settle(size, alike))
+            return self._diameters[name]
+
+    @cached_property
+    def _groups(self) -> dict[str, tuple[tuple[int, int], list[str]]]:
+        groups = defaultdict(list)
+        for name, path in self._images.items():
+            with suppress(UserError):  # Measuring the image will report it.
+                groups[image_size(path), self._um_per_px.get(name)].append(name)
+        return {name: (size, alike) for (size, _), alike in groups.items() for name in alike}
+
+    def _settle(self, size: tuple[int, int], names: list[str]) -> float | None:
+        stored, key = self._store.load_scales(), digest(size, self._um_per_px.get(names[0]))
+        known = stored.get(key)
+        # Where nothing was found, images that came since may do better.
+        if not (
+            known
+            and (known["diameter"] or known["images"] == len(names))
+            and known["sample"] == self._stamps([n for n in known["sample"] if n in self._images])
+        ):
+            sample = [names[index] for index in spread_sample(len(names))]
+            loaders = [partial(self._read_or_blank, name, size) for name in sample]
+            found = self._measurer().find_diameter(loaders, self._um_per_px.get(names[0]))
+            known = dict(diameter=found, images=len(names), sample=self._stamps(sample))
+            # A focal stack that was refused will be read once the user asks for it to be fused.
+            if self._unread.isdisjoint(sample):
+                self._store.save_scales(stored | {key: known})
+        if known["diameter"]:
+            log.info(
+                "Spore bodies are about %.0f px long in the %d×%d images.", known["diameter"], *size
+            )
+        else:
+            log.warning(
+                "Too few spores show in the %d×%d images to judge their scale, so it is taken to "
+                "be that of training. If spores were missed, give their length with --diameter.",
+                *size,
+            )
+        return known["diameter"]
+
+    def _stamps(self, names: list[str]) -> dict[str, str]:
+        return {name: image_stamp(self._images[name]) for name in names}
+
+    def _read_or_blank(self, name: str, size: tuple[int, int]) -> np.ndarray:
+        try:
+            return self._read(name)
+        except UserError:  # Measuring the image will report it.
+            self._unread.add(name)
+            return np.zeros((size[1], size[0], 3), np.uint8)

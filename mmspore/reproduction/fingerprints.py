@@ -1,0 +1,131 @@
+"""Digests of what a run depends on, so that a change to any of it trains the run again."""
+
+import ast
+import json
+import sys
+import sysconfig
+from collections.abc import Iterator, Sequence
+from importlib import import_module
+from importlib.util import find_spec, resolve_name
+from pathlib import Path
+from typing import Any
+
+from mmengine import Config, registry
+
+from mmspore.datasets.training_data import TrainingData
+from mmspore.engine.checkpoint.files import plain
+from mmspore.engine.config.data_setup import image_digests
+from mmspore.engine.config.tree import nested_dicts
+from mmspore.io.files import file_digest
+from mmspore.io.results.store import digest
+from mmspore.zoo import find_weights
+
+_INSTALLED = {Path(sysconfig.get_path(name)).resolve() for name in ("purelib", "platlib")}
+# These say where things lie, or describe the run in words.
+_INCIDENTAL = ("work_dir", "custom_imports", "pretraining", "smoke")
+_PLACES = ("path", "samples", "group_by", "name")
+
+
+def config_digest(cfg: Config) -> str:
+    content = {key: value for key, value in plain(cfg.to_dict()).items() if key not in _INCIDENTAL}
+    content["data"] = {key: value for key, value in content["data"].items() if key not in _PLACES}
+    if weights := content.get("load_from"):
+        content["load_from"] = file_digest(find_weights(weights, ".pth"))
+    return digest(json.dumps(_with_text_keys(content), sort_keys=True))
+
+
+def _with_text_keys(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {str(key): _with_text_keys(item) for key, item in value.items()}
+    return list(map(_with_text_keys, value)) if isinstance(value, list | tuple) else value
+
+
+def data_digest(source: TrainingData) -> str:
+    """By content, so that data which was copied or moved is still the same data."""
+    parts: list[object] = [source.classes]
+    for split, fields in sorted(source.splits.items()):
+        for field, image in zip(fields, image_digests(fields), strict=True):
+            arrays = field.objects.boxes, field.objects.labels, field.objects.keypoints
+            parts.append(digest(split, image, *(a.tobytes() for a in arrays if a is not None)))
+    return digest(*parts)
+
+
+class Sources:
+    """The code behind a config: the modules of its components, and those that they import.
+
+    Imports are followed through mmspore and the user's code, but not into installed libraries.
+    Comments and layout do not count.
+    """
+
+    def __init__(self, imports: Sequence[str]) -> None:
+        self._followed = {"mmspore", *(name.partition(".")[0] for name in imports)}
+        self._read: dict[str, tuple[str, set[str]]] = {}
+        for package in ("models", "datasets", "evaluation", "engine"):
+            import_module(f"mmspore.{package}")
+
+    def of_config(self, cfg: Config) -> str:
+        own = (cfg.get("custom_imports") or {}).get("imports") or []
+        own = [own] if isinstance(own, str) else own
+        self._followed |= {name.partition(".")[0] for name in own}
+        kinds = {part.get("type") for part in nested_dicts(plain(cfg.to_dict()))} - {None}
+        modules = {module for kind in kinds for module in _registered_in(str(kind))}
+        return self.of_modules(*own, *modules)
+
+    def of_modules(self, *modules: str) -> str:
+        digests, waiting = {}, set(modules)
+        while waiting:
+            name = waiting.pop()
+            if name not in self._read:
+                self._read[name] = self._read_module(name)
+            digests[name], used = self._read[name]
+            waiting |= used - digests.keys()
+        return digest(*sorted(filter(None, digests.values())))
+
+    def _read_module(self, name: str) -> tuple[str, set[str]]:
+        """Its digest, empty for a library's module, and the modules that it uses."""
+        top, path = name.partition(".")[0], _source_file(name)
+        if path is None or (top not in self._followed and _INSTALLED & {*path.parents}):
+            return "", set()
+        tree = ast.parse(path.read_bytes())
+        package = name if path.name == "__init__.py" else name.rpartition(".")[0]
+        used: set[str] = set()
+        # Our own modules import inside a function what a run does not need, to start quickly.
+        for node in tree.body if top == "mmspore" else ast.walk(tree):
+            if isinstance(node, ast.Import):
+                used |= {alias.name for alias in node.names}
+            elif isinstance(node, ast.ImportFrom):
+                origin = resolve_name("." * node.level + (node.module or ""), package)
+                members = {f"{origin}.{alias.name}" for alias in node.names}
+                used |= {member if _source_file(member) else origin for member in members}
+        for node in ast.walk(tree):  # A component may build another by name.
+            match node:
+                case ast.keyword("type", ast.Constant(str(kind))):
+                    used.update(_registered_in(kind))
+        return digest(ast.dump(tree)), used
+
+
+def _source_file(module: str) -> Path | None:
+    if module.partition(".")[0] in sys.stdlib_module_names:
+        return None
+    try:
+        spec = find_spec(module)
+    except (ImportError, AttributeError, ValueError):  # a class or a function, not a module
+        return None
+    return (
+        Path(spec.origin).resolve()
+        if spec and spec.origin and spec.origin.endswith(".py")
+        else None
+    )
+
+
+def _registered_in(kind: str) -> Iterator[str]:
+    """The modules of whatever is registered under this name, and of its base classes."""
+    scope, _, name = kind.rpartition(".")
+    for root in vars(registry).values():
+        if isinstance(root, registry.Registry):
+            for each in (root, *root.children.values()):
+                if (each.scope == "mmspore") == (scope == "mmspore") and name in each.module_dict:
+                    component = each.module_dict[name]
+                    yield from (
+                        base.__module__ for base in getattr(component, "__mro__", [component])
+                    )

@@ -1,0 +1,202 @@
+"""From a table's rows to the runs that they need. A run that several rows name is made once."""
+
+import json
+from collections.abc import Mapping, Sequence
+from copy import deepcopy
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from mmengine import Config
+
+from mmspore.engine.config.data_setup import set_data
+from mmspore.engine.config.files import load_config
+from mmspore.engine.config.smoke import smoke_options
+from mmspore.engine.config.tree import nested_dicts, without_pretraining
+from mmspore.engine.runner.runner import BEST
+from mmspore.errors import UserError
+from mmspore.io.config_files import CONFIGS
+from mmspore.io.results.store import digest
+
+from .data import Dataset
+from .definitions import Row, TableConfig
+from .fingerprints import Sources, config_digest
+from .workers import RESULT
+
+SMOKE_STEPS = 2
+_CONTENTS = dict(
+    stems="stem sections with the classes small, big, in and out",
+    spores="spores",
+    germination="classes that tell germinated spores from others (see --germinated)",
+    keypoints="germinated spores with the points Head1, Head2, Tail1 and Tail2",
+)
+
+
+@dataclass(frozen=True)
+class Settings:
+    """The user's options. `data` holds those that go into a config's `data`."""
+
+    out: Path
+    data: Mapping[str, Any]
+    seeds: int
+    options: Mapping[str, Any]
+    imports: Sequence[str]
+
+
+@dataclass(eq=False)
+class Run:
+    """One config, trained and scored with one seed, in a folder named after all that it needs."""
+
+    name: str
+    cfg: Config
+    dataset: Dataset
+    seed: int
+    steps: int | None
+    # Digests of the config, data, budget and source.
+    inputs: dict[str, str]
+    folder: Path
+    # Whether a table measures with the weights, besides reading their scores.
+    measures: bool = False
+
+    @property
+    def done(self) -> bool:
+        return (self.folder / RESULT).is_file() and (
+            not self.measures or (self.folder / BEST).is_file()
+        )
+
+    @property
+    def pretraining(self) -> str:
+        if weights := self.cfg.get("load_from"):
+            return Path(weights).name
+        stated = self.cfg.get("pretraining") or ""
+        if without_pretraining(self.cfg.model) != self.cfg.model:
+            return stated or "as its config names"
+        return stated if stated.startswith("none") else "none"
+
+    def changes(self) -> list[str]:
+        """What differs from the most alike finished run of this config and seed."""
+        alike = self.folder.name.rpartition("-")[0]
+        earlier = [
+            json.loads(path.read_bytes())["inputs"]
+            for path in self.folder.parent.glob(f"*/{RESULT}")
+            if path.parent.name.rpartition("-")[0] == alike
+        ]
+        differing = ([k for k, v in self.inputs.items() if old.get(k) != v] for old in earlier)
+        return min(differing, key=len, default=[])
+
+
+@dataclass(frozen=True, eq=False)
+class Plan:
+    table: TableConfig
+    budget: int | str
+    # The table's own data, which is its first row's if it names none.
+    dataset: Dataset
+    # By row name and then by seed: the row's model, and its keypoint model if it has one.
+    runs: dict[str, list[tuple[Run, ...]]] = field(default_factory=dict)
+
+    @property
+    def smoke(self) -> bool:
+        return self.budget == "smoke"
+
+    @property
+    def all_runs(self) -> list[Run]:
+        return [run for seeds in self.runs.values() for models in seeds for run in models]
+
+    def lacks(self, named: bool) -> str | None:
+        """What the table needs that its data has not. One that was `named` takes any subject."""
+        subject = [] if named else [self.table.subject]
+        for need in filter(None, [*subject, *self.table.needs]):
+            if need not in self.dataset.contents:
+                return f"{_CONTENTS.get(need, need)}; {self.dataset.source.name} has none"
+        return None
+
+
+class Planner:
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        self.sources = Sources(settings.imports)
+        self._configs: dict[Path, Config] = {}
+        self._datasets: dict[str, Dataset] = {}
+        self._runs: dict[str, Run] = {}
+
+    def outline(self, table: TableConfig, budget: int | str) -> Plan:
+        """A plan without its runs, which is enough to tell whether the data suits the table."""
+        first = table.rows[0] if table.rows else None
+        cfg = self._read(first.config) if first else Config()
+        self._apply_options(cfg, table, first)
+        if not _names_images(cfg):
+            raise UserError(f"{table.path}: names no data; give your labels with --data")
+        if cfg.data.get("samples") and not cfg.data.get("path"):
+            raise UserError("--samples describes the images of --data, which is missing")
+        dataset = self._dataset(cfg, table, budget)
+        _ = dataset.sheet  # A faulty sheet is refused now, and not after the training.
+        return Plan(table, budget, dataset)
+
+    def add_runs(self, plan: Plan) -> None:
+        for row in plan.table.rows:
+            configs = filter(None, (row.config, row.keypoints))
+            by_model = [self._runs_of(config, row, plan) for config in configs]
+            plan.runs[row.name] = list(zip(*by_model, strict=True))
+
+    def _runs_of(self, config: Path, row: Row, plan: Plan) -> list[Run]:
+        cfg = self._read(config)
+        self._apply_options(cfg, plan.table, row)
+        dataset = (
+            self._dataset(cfg, plan.table, plan.budget) if _names_images(cfg) else plan.dataset
+        )
+        cfg.data = dataset.training
+        set_data(cfg, None)
+        steps = plan.budget if isinstance(plan.budget, int) else None
+        if plan.smoke:
+            cfg.merge_from_dict(smoke_options(cfg) | dict(load_from=None))
+            for part in nested_dicts(cfg.train_dataloader):
+                if part.get("type") == "Resize":  # Without a stock config's scale, it takes ours.
+                    part["scale"] = None
+            steps = SMOKE_STEPS
+        inputs = dict(
+            config=config_digest(cfg),
+            data=dataset.digest,
+            budget=str(plan.budget),
+            source=self.sources.of_config(cfg),
+        )
+        ours = config.is_relative_to(CONFIGS)
+        stem = "_".join(config.relative_to(CONFIGS).with_suffix("").parts) if ours else config.stem
+        runs, home = [], self.settings.out / "runs"
+        for seed in range(self.settings.seeds):
+            key = digest(inputs, seed)[:10]
+            # An earlier run counts, whatever its config was called.
+            folder = min(home.glob(f"*-{key}"), default=home / f"{stem}-seed{seed}-{key}")
+            name = f"{stem}, seed {seed}"
+            runs.append(
+                self._runs.setdefault(key, Run(name, cfg, dataset, seed, steps, inputs, folder))
+            )
+        return runs
+
+    def _read(self, config: Path) -> Config:
+        if config not in self._configs:
+            self._configs[config] = load_config(config, None, self.settings.imports)
+        return deepcopy(self._configs[config])
+
+    def _apply_options(self, cfg: Config, table: TableConfig, row: Row | None) -> None:
+        """Later ones win: the table's data, its options, the row's, and then the user's."""
+        cfg.data = dict(cfg.get("data", {}))
+        if table.data:
+            cfg.data = {**cfg.data, "path": None, **table.data}
+        for options in (table.options, row.options if row else {}, self.settings.options):
+            try:
+                cfg.merge_from_dict(deepcopy(dict(options)))
+            except (KeyError, TypeError, ValueError) as error:
+                raise UserError(f"{table.path}: cannot apply {options} ({error})") from error
+        cfg.data.update(self.settings.data)
+
+    def _dataset(self, cfg: Config, table: TableConfig, budget: int | str) -> Dataset:
+        settings = {key: value for key, value in cfg.data.to_dict().items() if value}
+        if settings.get("path"):
+            settings.pop("simulated", None)
+        parts = settings, table.blend, budget == "smoke"
+        key = json.dumps(parts, sort_keys=True, default=str)
+        return self._datasets.setdefault(key, Dataset(*parts, self.settings.out / "data"))
+
+
+def _names_images(cfg: Config) -> bool:
+    return bool(cfg.data.get("path") or cfg.data.get("simulated"))

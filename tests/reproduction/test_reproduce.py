@@ -1,0 +1,93 @@
+import json
+import re
+import shlex
+import shutil
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+from mmspore.apis.reproduce import list_tables, reproduce
+from mmspore.cli.main import main
+from mmspore.engine.checkpoint.files import read_checkpoint
+from mmspore.engine.hooks.budget import CheckpointHook
+
+
+def test_rows_train_once_and_a_failure_loses_no_other(fields, jobs):
+    broken = "dict(config='tiny.py', name='broken', options={'model.neck.type': 'Absent'})"
+    Path("first.py").write_text(f"rows = [{broken}, 'tiny.py']; figures = ['history']")
+    Path("second.py").write_text("rows = {'same': 'tiny.py'}; columns = ['AP50', 'total_ms']")
+    command = ["--data", str(fields), "--budget", "2", "--seeds", "2", "--out", "out"]
+    assert main(["reproduce", "first.py", "second.py", *command]) == 1
+    assert len(jobs) == 4
+    first = pd.read_csv("out/first.csv").set_index("model")
+    assert "Absent" in first.status["broken"]
+    scores = [json.loads(p.read_text())["AP50"] for p in Path("out").rglob("metrics.json")]
+    assert first.AP50["tiny"] == pytest.approx(sum(scores) / 2, abs=1e-4)
+    assert first.loc["tiny", ["seeds", "split", "pretraining"]].tolist() == [
+        *(2, "test (2 images)", "none")
+    ]
+    weights = [read_checkpoint(path).config["randomness"] for path in Path("out").rglob("*.pth")]
+    assert sorted(each["seed"] for each in weights) == [0, 1]
+    assert main(["reproduce", "second.py", *command]) == 0
+    assert len(jobs) == 4
+    for suffix in ("md", "tex", "csv"):
+        text = Path(f"out/second.{suffix}").read_text(encoding="utf-8")
+        assert all(fact in text for fact in ("fields (simulated)", "2 steps a row", "PyTorch"))
+
+
+def test_a_stopped_run_goes_on_and_treatments_follow_the_sheet(fields, jobs, monkeypatch):
+    Path("table.py").write_text(
+        "rows = ['tiny.py']; kind = 'germination'; columns = ['images', 'count_manual']\n"
+        "figures = ['treatments', 'bright_and_dark']"
+    )
+    Path("sheet.csv").write_text(
+        "image,compound,dose\ntrain,X,9\nval,X,9\ntest/*0.jpg,X,5\ntest/*1.jpg,water,0\n"
+    )
+    steps, after_update = [], CheckpointHook.after_update
+
+    def stop_at_two(hook, runner):
+        steps.append(runner.iter)
+        hook._next_save = 0
+        after_update(hook, runner)
+        if steps == [1, 2]:
+            raise RuntimeError("stopped")
+
+    monkeypatch.setattr(CheckpointHook, "after_update", stop_at_two)
+    options = dict(data=fields, samples="sheet.csv", budget=3)
+    assert "stopped" in reproduce("table.py", "out", **options)["table"].failures["tiny"]
+    table = reproduce("table.py", "out", **options)["table"]
+    assert (steps.count(1), steps[-1]) == (1, 3)
+    assert table.frame[["compound", "dose", "images", "count_manual"]].values.tolist() == [
+        ["Control", "0", 1, 3],
+        ["X", "5", 1, 3],
+    ]
+    assert [path.is_file() for path in table.files] == [True] * 5
+
+
+def test_the_steps_of_the_manual(pytestconfig, monkeypatch, capsys):
+    page = (pytestconfig.rootpath / "docs/extending.md").read_text(encoding="utf-8")
+    shutil.copytree(pytestconfig.rootpath / "configs", "configs")
+    monkeypatch.syspath_prepend(Path.cwd())
+    Path("my_study").mkdir()
+    for language, code in re.findall(r"```(\w+)\n(.*?)```", page, re.DOTALL):
+        if language == "python":
+            Path(code.split()[1]).write_text(code)
+        else:
+            _, script, *arguments = shlex.split(code)
+            assert main([Path(script).stem, *arguments]) == 0
+    assert "2 of 2 runs are done already" in capsys.readouterr().out
+    table = pd.read_csv("work_dirs/gating/table3_gated.csv")
+    assert table.model.tolist() == ["YOLOv8", "YOLOv8 + gate"]
+    assert (table.AP50.notna().all(), table.AP50_paper[0]) == (True, 0.501)
+    assert not list(Path("work_dirs").rglob("*.pth"))
+
+
+@pytest.mark.slow
+def test_a_smoke_run_writes_every_table():
+    tables = reproduce("all", "out", budget="smoke")
+    assert tables.keys() == list_tables().keys()
+    for table in tables.values():
+        assert not table.failures
+        assert "Not measured" not in table.files[0].read_text(encoding="utf-8")
+    assert not list(Path("out").rglob("*.pth"))
