@@ -197,7 +197,7 @@ def _score_realism(
     sets = {"pristine": others, "real": real[:_MOST_SCORED], "synthetic": blended[:_MOST_SCORED]}
     listed = [(kind, field) for kind, fields in sets.items() for field in fields]
     measured = [
-        (kind, field.name, scores.scene_statistics(read_image(field.path)))
+        (kind, field.name, scores.scene_statistics(read_image(field.image)))
         for kind, field in tqdm(listed, desc="Scoring realism", unit="image", delay=1)
     ]
     patches = [statistics.patches for kind, _, statistics in measured if kind == "pristine"]

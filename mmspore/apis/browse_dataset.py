@@ -71,7 +71,7 @@ def browse_dataset(
             for number, (image, objects) in enumerate(training_samples(cfg, spec))
         )
     else:
-        labelled = ((read_image(field.path), field) for field in fields)
+        labelled = ((read_image(field.image), field) for field in fields)
     pictures: Iterator[tuple[str, np.ndarray]] = (
         (field.name, draw_against_labels(image, field, field))
         for image, field in islice(labelled, max_item_per_dataset)

@@ -29,7 +29,7 @@ def check_dataset(path: Path | str, *, images: Sequence[Path] = ()) -> LabelledS
     damaged = []
     for field in tqdm(labelled.fields, desc="Decoding", unit="image", delay=1):
         try:
-            read_image(field.path)
+            read_image(field.image)
         except UserError as error:
             damaged.append(str(error))
     return replace(labelled, faults=(*labelled.faults, *damaged))

@@ -67,7 +67,7 @@ def get_flops(
     if fields:
         taken = f"the mean of {len(fields)} images"
         for field in fields:
-            detect(runtime, read_image(field.path), min_score=1)
+            detect(runtime, read_image(field.image), min_score=1)
     else:
         taken = "{} × 3 × {} × {}".format(batch_size, *spec.input_size)
         runtime(np.zeros((batch_size, *spec.input_size, 3), np.uint8))

@@ -19,7 +19,7 @@ _UNITS: dict[str, tuple[Literal["body", "µm", "px"], float]] = {
 
 @dataclass(frozen=True)
 class Rule:
-    """The length that a spore's longer tube must reach. With 0, any visible tube will do."""
+    """The length that a spore's longest tube must reach. With 0, any visible tube will do."""
 
     min_tube: float = 0.0
     unit: Literal["body", "µm", "px"] = "body"

@@ -15,6 +15,7 @@ _LENGTH_COLUMNS = [
     *("body_length", "tube_length", "degree"),
     *("traced_tube_length", "traced_degree", "branch_length"),
 ]
+_SHAPE_COLUMNS = ["longest_tube", "body_width", "body_area"]
 
 
 def spore_frames(
@@ -45,11 +46,8 @@ def _frame(batch: Sequence[tuple[Field, Spores]], units: Mapping[str, str]) -> p
 
     # Labels have no score.
     scores = [np.full(len(o), np.nan) if o.class_scores is None else o.scores for o in objects]
-    points = [
-        np.full((len(o), 4, 2), np.nan) if o.keypoints is None else o.keypoints for o in objects
-    ]
     boxes = np.concatenate([each.boxes for each in objects])
-    places = np.hstack([boxes, np.concatenate(points).reshape(-1, 8)]).round(3)
+    places = np.hstack([boxes, joined("points").reshape(-1, 8)]).round(3)
     flags = np.full(len(boxes), "", object)
     for name in spores[0].flags:
         raised = np.concatenate([each.flags[name] for each in spores])
@@ -57,7 +55,7 @@ def _frame(batch: Sequence[tuple[Field, Spores]], units: Mapping[str, str]) -> p
     return pd.DataFrame(
         {
             "image": by_image([field.name for field in fields]),
-            "spore": np.concatenate([np.arange(1, count + 1) for count in counts]),
+            "spore": np.concatenate([each.numbers for each in objects]),
             "class": np.concatenate(
                 [np.array(f.classes, object)[f.objects.labels] for f in fields]
             ),
@@ -68,5 +66,7 @@ def _frame(batch: Sequence[tuple[Field, Spores]], units: Mapping[str, str]) -> p
             "unit": by_image([units[field.name] for field in fields]),
             "counted": joined("counted").astype(int),
             "flags": flags,
+            **{name: pd.array(joined(name), "Int64") for name in ("tubes", "tips")},
+            **{name: joined(name) for name in _SHAPE_COLUMNS},
         }
     )

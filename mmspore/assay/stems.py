@@ -9,9 +9,10 @@ import numpy as np
 
 from mmspore.errors import UserError
 from mmspore.records import Field, Objects, class_key
+from mmspore.records.bodies import outline_areas
 from mmspore.records.geometry import box_areas, box_centres, box_sizes, overlapping_pairs
 
-from .spores import EDGE_PX
+from .tube_lengths import EDGE_PX
 
 BUNDLE_KINDS = ("small", "big")
 _NAMES = {
@@ -179,9 +180,9 @@ def bundle_errors(predicted: Sequence[Field], labelled: Sequence[Field]) -> dict
 
 def _areas(objects: Objects) -> tuple[np.ndarray, np.ndarray]:
     areas, sources = np.pi / 4 * box_areas(objects.boxes), np.full(len(objects), "ellipse")
-    for index, contour in enumerate(() if objects.contours is None else objects.contours):
-        if contour is not None:
-            areas[index], sources[index] = cv2.contourArea(contour.astype(np.float32)), "contour"
+    if objects.contours is not None:
+        known = objects.contours.sizes > 0
+        areas[known], sources[known] = outline_areas(objects.contours)[known], "contour"
     return areas, sources
 
 

@@ -41,16 +41,20 @@ class Tally:
     spores: int
     germinated: float
     has_points: bool
-    # Each is (M, 2), for both ends of every germinated spore with all its points. Traced values are
-    # NaN where labels were counted without their image.
+    # Each is (T,), for the tubes of every germinated spore that was measured. Traced values are NaN
+    # where labels were counted without their image.
     values: dict[Measure, np.ndarray]
     cut: np.ndarray
+    # (T,) each tube's spore, counted from 0.
+    owners: np.ndarray
     # How many of each kind in FLAGGED.
     flagged: Counter[str] = field(default_factory=Counter)
 
     @classmethod
     def pool(cls, tallies: Sequence[Self]) -> Self:
-        nothing = np.empty((0, 2), bool)
+        nothing = np.empty(0, bool)
+        firsts = np.cumsum([0, *(tally.owners.max(initial=-1) + 1 for tally in tallies)])
+        owners = [tally.owners + first for tally, first in zip(tallies, firsts, strict=False)]
         return cls(
             spores=sum(tally.spores for tally in tallies),
             germinated=sum(tally.germinated for tally in tallies) if tallies else math.nan,
@@ -60,6 +64,7 @@ class Tally:
                 for name in MEASURES
             },
             cut=np.concatenate([nothing, *(tally.cut for tally in tallies)]),
+            owners=np.concatenate([np.empty(0, int), *owners]),
             flagged=sum((tally.flagged for tally in tallies), Counter()),
         )
 
@@ -99,7 +104,9 @@ class Tally:
         return values
 
     def _known(self, measure: Measure) -> np.ndarray:
-        taken = np.isfinite(self.values[measure]).all(axis=1)
-        # Tube by tube: the edge cuts one whatever the other's length, which is not true of sums.
-        tubes = fill_censored(self.values[measure][taken].ravel(), self.cut[taken].ravel())
-        return tubes.reshape(-1, 2).sum(axis=1)
+        taken = np.isfinite(self.values[measure])
+        # Tube by tube: the edge cuts one whatever the others' lengths, which is not true of sums.
+        tubes = np.full(len(taken), np.nan)
+        tubes[taken] = fill_censored(self.values[measure][taken], self.cut[taken])
+        spores = np.bincount(self.owners, tubes)
+        return spores[np.isfinite(spores)]

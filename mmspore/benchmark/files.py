@@ -18,7 +18,7 @@ from mmspore.io.labels import read_labels
 from mmspore.io.labels.conversion import write_labels
 from mmspore.io.labels.yolo import write_yolo
 from mmspore.io.results.store import digest
-from mmspore.records import Field, Objects
+from mmspore.records import Field, ImageRef, Objects
 from mmspore.simulation.sets import write_simulated
 
 CAMERA = (1600, 1200)
@@ -98,10 +98,10 @@ class Files:
             fields = labelled.splits[split] if split else labelled.fields
             for number, field in enumerate(fields[: self._images]):
                 path = folder / "val/images" / f"{number:05d}.bmp"
-                write_image(path, cv2.resize(read_image(field.path), CAMERA))
+                write_image(path, cv2.resize(read_image(field.image), CAMERA))
                 stretch = np.tile(np.divide(CAMERA, (field.width, field.height)), 2)
                 objects = Objects(field.objects.boxes * stretch, field.objects.labels)
-                copies.append(Field(path.name, path, *CAMERA, field.classes, objects))
+                copies.append(Field(path.name, ImageRef(path), *CAMERA, field.classes, objects))
             write_yolo(dict(val=copies), folder)
 
         return read_labels(self.kept("bmp", (str(source), self._images), make)).fields
@@ -113,5 +113,5 @@ def _link(fields: Sequence[Field], count: int, folder: Path) -> list[Field]:
     for number, field in enumerate(islice(cycle(fields), count)):
         path = folder / f"{number:05d}{field.path.suffix}"
         path.hardlink_to(field.path)
-        links.append(replace(field, path=path))
+        links.append(replace(field, image=ImageRef(path)))
     return links

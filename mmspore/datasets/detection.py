@@ -67,7 +67,7 @@ class CachedCrop(BaseTransform):
         spec: ModelSpec = results["spec"]
         scale = input_scale(spec, field.width, field.height, results.get("diameter"))
         view = self.cache.get(
-            field.path, lambda: resample(read_image(field.path), scale, spec.mode)[0]
+            field.image, lambda: resample(read_image(field.image), scale, spec.mode)[0]
         )
         extent = np.array(view.shape[1::-1])
         boxes = field.objects.boxes * np.tile(extent / (field.width, field.height), 2)
@@ -125,7 +125,7 @@ class LoadField(BaseTransform):
         shape = (field.height, field.width)
         labelled = zip(field.objects.boxes.tolist(), field.objects.labels.tolist(), strict=True)
         return dict(
-            img=read_image(field.path)[..., ::-1].copy(),  # MMLab pipelines are BGR
+            img=read_image(field.image)[..., ::-1].copy(),  # MMLab pipelines are BGR
             img_id=results["img_id"],
             img_path=str(field.path),
             img_shape=shape,

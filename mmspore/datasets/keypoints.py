@@ -61,7 +61,7 @@ class SporeCrop(BaseTransform):
 
     def transform(self, results: dict) -> dict:
         field, box, spec = results["field"], results["box"], results["spec"]
-        image = self.cache.get(field.path, lambda: read_image(field.path))
+        image = self.cache.get(field.image, lambda: read_image(field.image))
         size = np.array(spec.input_size[::-1])
         angle = np.radians(np.random.uniform(-self.degrees, self.degrees))
         linear = rotation(angle).T

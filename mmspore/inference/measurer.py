@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from mmspore.records import Objects
+from mmspore.records.bodies import without_collapsed_bodies
 
 from .detection import detect
 from .keypoints import locate_keypoints
@@ -61,4 +62,4 @@ class Measurer:
         with_tubes = np.isin(self.detector.classes, names or [])[found.labels]
         keypoints = np.full((len(found), 4, 2), np.nan)
         keypoints[with_tubes], _ = locate_keypoints(self._keypoints, image, found.boxes[with_tubes])
-        return replace(found, keypoints=keypoints), diameter
+        return without_collapsed_bodies(replace(found, keypoints=keypoints)), diameter

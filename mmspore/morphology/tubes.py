@@ -6,7 +6,7 @@ Inside this module, points and distances are as in `strips`.
 import cv2
 import numpy as np
 
-from mmspore.records import Objects
+from mmspore.records import Objects, Tubes
 from mmspore.records.geometry import body_lengths
 
 from .branches import MOST_BRANCHES, find_branches
@@ -33,7 +33,7 @@ _TURNS = np.array([-0.7, 0, 0.7])  # rad from the body's axis at which a tube ma
 _LEAST_NEW_STEPS = 5  # of a tube that the model missed; fewer could be the body's pointed end
 
 
-def trace_tubes(image: np.ndarray, objects: Objects, complete: bool = False) -> np.ndarray:
+def trace_tubes(image: np.ndarray, objects: Objects, complete: bool = False) -> Tubes:
     """The `traces` of objects that have keypoints, in an RGB image.
 
     A person's Tails are final. A model's often stop short of a long or curled tube's tip, or miss
@@ -57,7 +57,12 @@ def trace_tubes(image: np.ndarray, objects: Objects, complete: bool = False) -> 
         for batch in batches:
             ends = _ends(batch, tracer.traced)
             traces[*ends] = (tracer.with_branches(*ends) + _FIRST_PIXEL) / scale
-    return traces[..., None].astype(np.complex64).view(np.float32)
+    trees: list[list[tuple[np.ndarray, int]]] = [[] for _ in traces]
+    for spore, end, rank in np.argwhere(np.isfinite(traces[..., 0])).tolist():
+        line, tree = traces[spore, end, rank], trees[spore]
+        main = max(n for n, (_, parent) in enumerate(tree) if parent < 0) if rank else -1
+        tree.append((np.column_stack([line.real, line.imag]), main))
+    return Tubes.pack(trees)
 
 
 def _prepare(image: np.ndarray, body: float) -> tuple[np.ndarray, float, float]:

@@ -14,7 +14,7 @@ from .sources import ImageError, Pixels, Source
 
 
 class Examiner:
-    """Adds `traces` and the blur to a source's fields, predicted or labelled, and stores them."""
+    """Adds `tubes` and the blur to a source's fields, predicted or labelled, and stores them."""
 
     def __init__(self, source: Source, out: Path) -> None:
         self._source = source
@@ -23,7 +23,7 @@ class Examiner:
         self.unread: dict[str, str] = {}
 
     def __call__(self, field: Field, pixels: Pixels | None) -> Field:
-        key = digest(self._source.key(field.name), __version__)
+        key = digest(self._source.key(field.name), __version__, 3)
         record = self._store.load(key)
         if record is None:
             if pixels is None:
@@ -34,15 +34,15 @@ class Examiner:
                 self.unread[field.name] = str(error)
                 return field
             self._store.save(key, *record)
-        objects = replace(field.objects, traces=record.objects.traces)
+        objects = replace(field.objects, tubes=record.objects.tubes)
         return replace(field, objects=objects, notes={**field.notes, **record.notes})
 
 
 def _examine(field: Field, pixels: Pixels) -> Record:
-    image, objects, traces = pixels(), field.objects, None
+    image, objects, tubes = pixels(), field.objects, None
     if objects.keypoints is not None:
-        traces = trace_tubes(image, objects, complete=field.origin == "predicted")
+        tubes = trace_tubes(image, objects, complete=field.origin == "predicted")
     blur = measure_blur(image, objects.boxes, field.notes.get("diameter"))
     return Record(
-        field.width, field.height, Objects(objects.boxes, objects.labels, traces=traces), blur
+        field.width, field.height, Objects(objects.boxes, objects.labels, tubes=tubes), blur
     )

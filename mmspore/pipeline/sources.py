@@ -20,7 +20,8 @@ from mmspore.io.images import find_images, read_image
 from mmspore.io.results.folder import OVERLAYS, PRIVATE
 from mmspore.io.results.store import Record, RecordStore, digest, image_stamp
 from mmspore.io.tables.sheets import read_sheet
-from mmspore.records import Field, class_key, germinated_classes
+from mmspore.records import Field, ImageRef, class_key, germinated_classes
+from mmspore.records.bodies import without_collapsed_bodies
 
 from .model_choice import ModelChoice
 from .scales import Scales
@@ -92,7 +93,7 @@ class Source(ABC):
         """An image's field. `pixels` is called only if the image has yet to be measured."""
 
     def read(self, name: str) -> np.ndarray:
-        return read_image(self.images[name], self.fuse)
+        return read_image(ImageRef(self.images[name]), self.fuse)
 
     def read_sheet(self, path: Path) -> pd.DataFrame:
         """The sample sheet, checked against the images. Unreadable ones may be absent from it."""
@@ -198,7 +199,7 @@ class ModelSource(Source):
         width, height, objects, notes = record
         if "diameter" in notes:
             self._diameters[name] = notes["diameter"]
-        return Field(name, path, width, height, self.classes, objects, "predicted", notes)
+        return Field(name, ImageRef(path), width, height, self.classes, objects, "predicted", notes)
 
     def _expected(self, name: str) -> float | None:
         searched = self._model.settings["diameter"] is None and can_find_scale(self.detector)
@@ -260,12 +261,7 @@ class LabelSource(Source):
 
     def key(self, name: str) -> str:
         field = self.field(name)
-        shapes = [
-            b"".join(item.tobytes() for item in values if item is not None)
-            if values.dtype == object
-            else values.tobytes()
-            for values in field.objects.arrays().values()
-        ]
+        shapes = [values.tobytes() for values in field.objects.arrays().values()]
         return digest(
             image_stamp(field.path), field.classes, field.origin, *shapes, *["fused"] * self.fuse
         )
@@ -274,6 +270,8 @@ class LabelSource(Source):
         if name in self.unreadable:
             raise ImageError(self.unreadable[name])
         field = self.fields[name]
+        if field.origin == "predicted":
+            field = replace(field, objects=without_collapsed_bodies(field.objects))
         if self.has_points and field.objects.keypoints is None:
             missing = np.full((len(field.objects), 4, 2), np.nan)
             return replace(field, objects=replace(field.objects, keypoints=missing))

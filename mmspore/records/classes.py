@@ -3,6 +3,8 @@
 import re
 from collections.abc import Sequence
 
+import numpy as np
+
 from mmspore.errors import UserError
 
 _GERMINATED = {"ag", "g", "germ", "germinated", "germinating", "germinatedspore"}
@@ -20,6 +22,12 @@ _UNGERMINATED = {
 def class_key(name: str) -> str:
     """Names with one key are one class: case, spaces, hyphens and underscores do not count."""
     return re.sub(r"[\s_-]+", "", name).casefold()
+
+
+def in_classes(classes: Sequence[str], wanted: Sequence[str] | None) -> np.ndarray:
+    """(C,) mask of the `classes` that are among `wanted`. Index it with the objects' labels."""
+    keys = {class_key(name) for name in wanted or ()}
+    return np.array([class_key(name) in keys for name in classes], bool)
 
 
 def germinated_classes(classes: Sequence[str], named: Sequence[str] = ()) -> tuple[str, ...] | None:

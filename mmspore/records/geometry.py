@@ -74,8 +74,3 @@ def tube_lengths(keypoints: np.ndarray) -> np.ndarray:
 def germination_degrees(keypoints: np.ndarray) -> np.ndarray:
     """(N,) both tubes together, as a percentage of the body."""
     return 100 * tube_lengths(keypoints).sum(axis=1) / body_lengths(keypoints)
-
-
-def line_lengths(lines: np.ndarray) -> np.ndarray:
-    """Lengths along (..., P, 2) lines."""
-    return np.linalg.norm(np.diff(lines, axis=-2), axis=-1).sum(axis=-1, dtype=float)

@@ -90,7 +90,7 @@ def write_metrics(metrics: dict[str, Any], path: Path, copy: str | Path | None) 
 def draw_fields(scored: Scored, interval: int, heatmaps: bool) -> Pictures:
     """Predictions over labels for one image in `interval`, and a heatmap for each class."""
     for labelled, predicted in scored.pairs[:: max(interval, 1)]:
-        image = read_image(labelled.path)
+        image = read_image(labelled.image)
         yield labelled.name, score_plots.draw_against_labels(image, labelled, predicted)
         if heatmaps:
             for label, heat in enumerate(activation_heatmaps(scored.model, scored.spec, image)):

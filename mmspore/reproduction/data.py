@@ -21,7 +21,7 @@ from mmspore.io.labels.labelme import write_labelme
 from mmspore.io.labels.sheets import sheet_of_labelled
 from mmspore.io.results.folder import RUN_FILE
 from mmspore.io.results.store import digest
-from mmspore.records import Field, germinated_classes
+from mmspore.records import Field, ImageRef, germinated_classes
 
 from .fingerprints import data_digest
 
@@ -145,7 +145,7 @@ class Dataset:
                 name = f"{split}/{split}{number}{field.path.suffix}"
                 with atomic_path(folder / name) as partial:
                     shutil.copyfile(field.path, partial)
-                copy = replace(field, name=name, path=folder / name)
+                copy = replace(field, name=name, image=ImageRef(folder / name))
                 write_labelme(copy, copy.path.with_suffix(".json"))
         return folder
 

@@ -109,7 +109,7 @@ def measure_fields(
     for index, field in enumerate(fields):
         if (size := (field.width, field.height)) not in diameters:
             diameters[size] = measurer.find_diameter(sample_like(field, fields))
-        image = read_image(field.path)
+        image = read_image(field.image)
         found = measurer.measure(image, germinated, diameters[size])[0]
         predicted = replace(field, classes=measurer.detector.classes, objects=found)
         if found.keypoints is None:  # Then the labels are counted without their points too.
@@ -150,7 +150,7 @@ def _time_stages(
     """Median milliseconds an image, one at a time, after a warm-up and without reading files."""
     passes = []
     for field in [fields[0], *fields[:_TIMED_IMAGES]]:
-        image, watches = read_image(field.path), [_Stopwatch(runtime) for runtime in runtimes]
+        image, watches = read_image(field.image), [_Stopwatch(runtime) for runtime in runtimes]
         measurer = _measurer(watches, diameter or runtimes[0].spec.diameter)
         started = time.perf_counter()
         measurer(image)

@@ -42,7 +42,7 @@ class Treatments:
     @cached_property
     def extremes(self) -> dict[int, str]:
         places = range(0, len(self.fields), -(-len(self.fields) // _SAMPLED_FOR_BRIGHTNESS))
-        ordered = sorted(places, key=lambda place: read_image(self.fields[place].path).mean())
+        ordered = sorted(places, key=lambda place: read_image(self.fields[place].image).mean())
         return {ordered[-1]: "brightest field", ordered[0]: "darkest field"}
 
     @cached_property

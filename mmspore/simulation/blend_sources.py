@@ -6,7 +6,7 @@ brings a spore's tube with it, and any neighbour that it touches, with the neigh
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 import cv2
@@ -60,13 +60,7 @@ class Cutout:
 
 def moved(objects: Objects, matrix: np.ndarray, shift: tuple[float, float]) -> Objects:
     """Every (x, y) row times `matrix`, plus `shift`."""
-    corners = np.sort(objects.boxes.reshape(-1, 2, 2) @ matrix + shift, axis=1)
-    keypoints, contours = objects.keypoints, objects.contours
-    if keypoints is not None:
-        keypoints = keypoints @ matrix + shift
-    if contours is not None:
-        contours = Objects.pack_contours([c if c is None else c @ matrix + shift for c in contours])
-    return replace(objects, boxes=corners, keypoints=keypoints, contours=contours)
+    return objects.moved(lambda points: points @ matrix + shift)
 
 
 def brightness(image: np.ndarray) -> float:
@@ -80,7 +74,7 @@ def take_apart(
     """The cut-outs of `fields`, with the given backgrounds or else their own emptiest, erased."""
     cutouts, shares = [], {}
     for field in tqdm(fields, desc="Cutting out spores", unit="image", delay=1):
-        image = read_image(field.path)
+        image = read_image(field.image)
         foreground = Foreground(image, field.objects)
         cutouts += foreground.cutouts(image, most_spores)
         shares[field] = foreground.share
@@ -97,7 +91,7 @@ def take_apart(
         raise UserError(f"{fields[0].path}: too crowded to give a background; use --background")
     count = max(_BACKGROUND_PIXELS // (emptiest[0].width * emptiest[0].height), 1)
     images = (
-        (field, read_image(field.path)) for field in emptiest[: min(count, _MOST_BACKGROUNDS)]
+        (field, read_image(field.image)) for field in emptiest[: min(count, _MOST_BACKGROUNDS)]
     )
     return cutouts, [Foreground(image, field.objects).erased(image) for field, image in images]
 

@@ -15,7 +15,7 @@ from mmspore.io.files import write_json
 from mmspore.io.images import write_image
 from mmspore.io.labels.labelme import write_labelme
 from mmspore.io.tables.cells import write_table
-from mmspore.records import Field, Objects
+from mmspore.records import Field, ImageRef, Objects
 
 _SETTINGS_FILE = ".simulated"
 
@@ -49,7 +49,9 @@ def write_fields(
         if not image_path.exists():
             write_image(image_path, image)
         if not label_path.exists():
-            field = Field(names[index], image_path, width, height, classes, objects, "simulated")
+            field = Field(
+                names[index], ImageRef(image_path), width, height, classes, objects, "simulated"
+            )
             write_labelme(field, label_path)
 
 

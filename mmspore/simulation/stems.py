@@ -6,7 +6,7 @@ from typing import Self
 import cv2
 import numpy as np
 
-from mmspore.records import Objects
+from mmspore.records import Lines, Objects
 from mmspore.records.geometry import enclosing_box
 
 from .clutter import scatter_dirt
@@ -105,7 +105,7 @@ def draw_section(
     objects = Objects(
         boxes=np.array([enclosing_box(contour) for contour in contours]),
         labels=np.repeat(np.arange(len(CLASSES)), (len(small), len(big), 1, 1)),
-        contours=Objects.pack_contours(contours),
+        contours=Lines.pack(contours),
     )
     return _staining(rng).expose(rng, slide), objects
 

@@ -38,16 +38,24 @@ def spore_legend(has_rate: bool, has_points: bool) -> dict[str, Colour]:
 
 
 def spore_layers(field: Field, spores: Spores) -> list[Layer]:
-    outlines, numbers = box_outlines(field.objects.boxes), np.arange(len(field.objects)) + 1
+    objects = field.objects
+    outlines = list(box_outlines(objects.boxes))
+    if objects.contours is not None:
+        outlines = [
+            own if len(own) else box for own, box in zip(objects.contours, outlines, strict=True)
+        ]
     called = spores.germinated == 1
     kinds = {GREY: ~spores.counted, BLUE: spores.counted & ~called, ORANGE: spores.counted & called}
-    layers = [Layer(colour, outlines[own], True, numbers[own]) for colour, own in kinds.items()]
-    if (points := field.objects.keypoints) is not None:
+    layers = [
+        Layer(colour, [outlines[row] for row in np.flatnonzero(own)], True, objects.numbers[own])
+        for colour, own in kinds.items()
+    ]
+    if (points := objects.keypoints) is not None:
         tubes = np.concatenate([points[:, [0, 2]], points[:, [1, 3]]])
         grown = (tubes[:, 0] != tubes[:, 1]).any(axis=1)
         layers += [Layer(YELLOW, points[:, :2]), Layer(PINK, tubes[grown], tips=True)]
-    if (traces := field.objects.traces) is not None:
-        layers.append(Layer(GREEN, traces[np.isfinite(traces[..., 0, 0])]))
+    if objects.tubes is not None:
+        layers.append(Layer(GREEN, list(objects.tubes[called | ~spores.counted].lines)))
     return layers
 
 
@@ -91,11 +99,11 @@ def _doubtful(field: Field, spores: Spores, threshold: float, count: int) -> lis
             rival = f"other {second[row]:.2f}" if kind == 1 else f"needs {threshold:.2f}"
             reason = f"score {best[row]:.2f}, {rival}"
         box = objects.boxes[row]
-        points = np.empty((0, 2)) if objects.keypoints is None else objects.keypoints[row]
+        points = spores.points[row]
         extent = enclosing_box(np.vstack([box.reshape(2, 2), points[np.isfinite(points[:, 0])]]))
         call = {1.0: "Germinated", 0.0: "Not germinated"}.get(spores.germinated[row], "Spore")
         colour = ORANGE if spores.germinated[row] == 1 else BLUE
-        spore = field.name, int(row) + 1
+        spore = field.name, int(objects.numbers[row])
         found.append(DoubtfulSpore(*spore, call, reason, least[row], colour, box.copy(), extent))
     return found
 

@@ -17,7 +17,7 @@ def stem_layers(field: Field) -> list[Layer]:
     outlines = list(box_outlines(objects.boxes))
     if objects.contours is not None:
         pairs = zip(objects.contours, outlines, strict=True)
-        outlines = [box if contour is None else contour for contour, box in pairs]
+        outlines = [contour if len(contour) else box for contour, box in pairs]
     numbers = np.isin(parts, BUNDLE_KINDS).cumsum()
     return [
         Layer(

@@ -13,7 +13,8 @@ from mmspore.assay.rules import Rule
 from mmspore.assay.spores import measure_spores
 from mmspore.assay.tally import Tally, fill_censored
 from mmspore.errors import UserError
-from mmspore.records import OTHER_END, Field, Objects
+from mmspore.records import OTHER_END, Field, ImageRef, Lines, Objects, Tubes
+from mmspore.records.bodies import without_collapsed_bodies
 
 NAN = float("nan")
 AG = ("Ag",)
@@ -32,7 +33,7 @@ def field_of(spores, hold_tubes=False, points=True, width=400):
         np.array([left is None for _, left, _ in spores]),
         keypoints=np.array(keypoints, float).reshape(-1, 4, 2) if points else None,
     )
-    return Field("a.png", Path("a.png"), width, 100, ("Ag", "Ng"), objects)
+    return Field("a.png", ImageRef(Path("a.png")), width, 100, ("Ag", "Ng"), objects)
 
 
 def test_rate_and_degree_by_hand():
@@ -159,25 +160,25 @@ def test_spores_that_touch_are_flagged_and_counted():
 
 def test_traced_lengths_hold_branches_and_fall_back_on_the_straight_line():
     field = field_of([(50, 10, 30), (330, 0, 10)])
-    traces = np.full((2, 2, 2, 3, 2), NAN)
-    traces[0, 1] = [[[90, 50], [105, 70], [120, 50]], [[105, 70], [105, 74], [105, 78]]]
-    traces[1, 1, 0] = [[370, 50], [380, 50], [399, 50]]
-    spores = measure_spores(replace(field, objects=replace(field.objects, traces=traces)), AG)
+    bent, branch = [[90, 50], [105, 70], [120, 50]], [[105, 70], [105, 78]]
+    tubes = Tubes.pack([[(bent, -1), (branch, 0)], [([[370, 50], [399, 50]], -1)]])
+    spores = measure_spores(replace(field, objects=replace(field.objects, tubes=tubes)), AG)
     assert spores.traced_tube_length.tolist() == [10 + 50 + 8, 29]
     assert (spores.branch_length.tolist(), spores.traced_degree[0]) == ([8, 0], 170)
     assert spores.flags["untraced"].tolist() == [True, False]
-    assert spores.flags["cut_tube"].tolist() == spores.flags["off_tail"].tolist() == [False, True]
+    assert spores.flags["cut_tube"].tolist() == [False, True]
     assert np.isnan(measure_spores(field, AG).traced_degree).all()
 
 
 def test_a_models_collapsed_heads_give_no_degree():
     field = field_of([(50, 0, 20), (200, 0, 20), (300, None, None)])
     field.objects.keypoints[0, [0, 2], 0] = 85
-    spores = measure_spores(replace(field, origin="predicted"), AG)
+    spores = measure_spores(replace(field, objects=without_collapsed_bodies(field.objects)), AG)
     assert spores.flags["missing_points"].tolist() == [True, False, False]
     assert (spores.tally().germinated, spores.tally().germinated_degree) == (2, 50)
     long_tubes = field_of([(50, 0, 200), (100, 0, 150)], hold_tubes=True)
-    assert measure_spores(replace(long_tubes, origin="predicted"), AG).tally().degree == 437.5
+    kept = replace(long_tubes, objects=without_collapsed_bodies(long_tubes.objects))
+    assert measure_spores(kept, AG).tally().degree == 437.5
 
 
 def test_odd_spores_among_many_images_are_no_second_magnification():
@@ -188,3 +189,43 @@ def test_odd_spores_among_many_images_are_no_second_magnification():
     assert sizes.mismatch() is None
     sizes.add("closer", random.lognormal(4.7, 0.2, 20))
     assert "closer" in sizes.mismatch()
+
+
+def germling(*tree, outline=None):
+    """An ellipse of 40 × 20 px round (200, 50), with these (points, parent) lines."""
+    turn = np.linspace(0, 2 * np.pi, 64, endpoint=False)
+    ellipse = np.column_stack([200 + 20 * np.cos(turn), 50 + 10 * np.sin(turn)])
+    contours = Lines.pack([ellipse if outline is None else outline])
+    objects = Objects([[180, 40, 220, 60]], [0], contours=contours, tubes=Tubes.pack([tree]))
+    return replace(field_of([]), objects=objects)
+
+
+def test_a_germling_with_many_tubes_is_measured_whole():
+    field = germling(
+        ([[220, 50], [250, 90], [280, 50]], -1),
+        ([[250, 90], [255, 90]], 0),
+        ([[252, 90], [252, 93]], 1),
+        ([[180, 50], [170, 50]], -1),
+        ([[205, 41], [205, 21]], -1),
+    )
+    spores = measure_spores(field, AG, um_per_px=0.5)
+    assert (spores.tubes[0], spores.tips[0], spores.longest_tube[0]) == (3, 5, 50)
+    assert (spores.traced_tube_length[0], spores.branch_length[0]) == (69, 4)
+    assert (spores.tube_length[0], spores.degree[0]) == pytest.approx((45, 225))
+    sizes = spores.body_length[0], spores.body_width[0], spores.body_area[0]
+    assert sizes == pytest.approx((20, 10, 50 * np.pi), rel=0.005)
+    assert sorted(spores.points[0, 2:].tolist()) == [[170, 50], [280, 50]]
+    assert Tally.pool([spores.tally()] * 2).mean("traced_degree") == pytest.approx(345)
+
+
+def test_the_rule_judges_the_traced_length():
+    curled = germling(([[220, 50], [240, 50], [240, 58], [222, 58]], -1))
+    assert measure_spores(curled, AG, Rule(1)).germinated[0] == 1
+    assert measure_spores(curled, AG, Rule(1.2)).germinated[0] == 0
+
+
+def test_a_curved_bodys_width_is_its_thickness():
+    x = np.linspace(-20, 20, 21)
+    bend, half = x**2 / 40, 3 * np.sqrt(1 - (x / 20) ** 2)
+    sickle = np.vstack([np.c_[x, bend + half], np.c_[x, bend - half][::-1]]) + np.array([200, 45])
+    assert measure_spores(germling(outline=sickle), AG).body_width[0] == pytest.approx(6)

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from mmspore.assay.stems import bundle_errors, measure_section, one_record_each
-from mmspore.records import Field, Objects
+from mmspore.records import Field, ImageRef, Lines, Objects
 
 CLASSES = ("small", "big", "in", "out")
 STEM = [("out", (100, 100, 500, 500)), ("in", (200, 200, 400, 400))]
@@ -22,9 +22,9 @@ def section(shapes, scores=None, contours=None, classes=CLASSES):
         boxes=[box for _, box in shapes],
         labels=labels,
         class_scores=scores and np.eye(len(classes))[labels] * np.array(scores)[:, None],
-        contours=contours and Objects.pack_contours(contours),
+        contours=contours and Lines.pack(contours),
     )
-    return Field("a.png", Path("a.png"), 1000, 600, classes, objects)
+    return Field("a.png", ImageRef(Path("a.png")), 1000, 600, classes, objects)
 
 
 def test_traits_from_boxes_use_ellipses_and_say_so():

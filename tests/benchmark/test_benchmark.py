@@ -13,7 +13,7 @@ from mmspore.benchmark.accuracy import PEER_THRESHOLDS, counting_errors
 from mmspore.benchmark.processes import RunFailed, run_timed
 from mmspore.benchmark.results import RowResult, Target, as_markdown, line
 from mmspore.cli.main import main
-from mmspore.records import Field, Objects
+from mmspore.records import Field, ImageRef, Objects
 
 
 def run(program, folder, limit=None):
@@ -35,7 +35,9 @@ def test_a_command_that_fails_or_overruns_gives_no_timing(tmp_path, program, cau
 
 
 def test_the_peer_is_scored_at_its_best_threshold(tmp_path):
-    truth = Field("a.bmp", Path("a.bmp"), 99, 99, ("Ag", "Ng"), Objects([[9, 9, 20, 20]], [0]))
+    truth = Field(
+        "a.bmp", ImageRef(Path("a.bmp")), 99, 99, ("Ag", "Ng"), Objects([[9, 9, 20, 20]], [0])
+    )
     rows = [("a.bmp", "Ag", 9, 9, 20, 20, 0.9), ("a.bmp", "Ng", 40, 40, 50, 50, 0.3)]
     table = pd.DataFrame(rows, columns=["image", "class", "x0", "y0", "x1", "y1", "score"])
     table.to_csv(tmp_path / "boxes.csv")

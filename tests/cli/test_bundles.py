@@ -12,7 +12,7 @@ from mmspore.inference.spec import ModelSpec
 from mmspore.io.images import write_image
 from mmspore.io.labels.labelme import write_labelme
 from mmspore.pipeline.model_choice import ModelChoice
-from mmspore.records import Field, Objects
+from mmspore.records import Field, ImageRef, Objects
 
 CLASSES = ("small", "big", "in", "out")
 
@@ -35,7 +35,9 @@ class Bench:
         objects = Objects(boxes, [0] * small + [1, 2, 3])
         path = self.images / name
         write_image(path, np.full((240, 320, 3), len(self.truth), np.uint8))
-        write_labelme(Field(name, path, 320, 240, classes, objects), path.with_suffix(".json"))
+        write_labelme(
+            Field(name, ImageRef(path), 320, 240, classes, objects), path.with_suffix(".json")
+        )
         self.truth.append(objects)
 
     def measure(self, image, germinated, expected):
@@ -109,7 +111,9 @@ def test_a_cut_stem_is_listed_but_not_averaged(bench):
 def test_an_empty_section_has_no_bundles_and_no_diameter(bench):
     path = bench.images / "a.png"
     write_image(path, np.zeros((40, 40, 3), np.uint8))
-    write_labelme(Field("a.png", path, 40, 40, (), Objects([], [])), path.with_suffix(".json"))
+    write_labelme(
+        Field("a.png", ImageRef(path), 40, 40, (), Objects([], [])), path.with_suffix(".json")
+    )
     assert bench.count() == 0
     row = bench.read("sections").iloc[0]
     assert (row["small_bundles"], row["flags"]) == (0, "empty")

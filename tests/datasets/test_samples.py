@@ -11,7 +11,7 @@ from mmspore.datasets.keypoints import SporeCrop
 from mmspore.datasets.sampler import SeekableSampler
 from mmspore.inference.spec import ModelSpec
 from mmspore.io.images import write_image
-from mmspore.records import Field, Objects
+from mmspore.records import Field, ImageRef, Objects
 
 SPEC = ModelSpec("detection", ("Ag", "Ng"), ("Ag",), (128, 96), "tiled", body_size=20, diameter=40)
 # A body of 40 px with a tube of 60, in a box round the body only.
@@ -25,7 +25,7 @@ def field(tmp_path):
     image[107:113, 297:303] = (0, 0, 255)
     write_image(tmp_path / "a.png", image)
     objects = Objects([200, 95, 240, 125], [0], keypoints=POINTS)
-    return Field("a.png", tmp_path / "a.png", 400, 300, SPEC.classes, objects)
+    return Field("a.png", ImageRef(tmp_path / "a.png"), 400, 300, SPEC.classes, objects)
 
 
 def box_of(channel):

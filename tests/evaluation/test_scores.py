@@ -9,11 +9,11 @@ from pycocotools.cocoeval import COCOeval
 from mmspore.evaluation.bootstrap import bootstrap_intervals
 from mmspore.evaluation.detection_scores import score_detections
 from mmspore.evaluation.keypoint_metric import KeypointMetric
-from mmspore.records import OTHER_END, Field, Objects
+from mmspore.records import OTHER_END, Field, ImageRef, Objects
 
 
 def field(boxes, labels):
-    return Field("a.png", Path("a.png"), 2000, 2000, ("Ag", "Ng"), Objects(boxes, labels))
+    return Field("a.png", ImageRef(Path("a.png")), 2000, 2000, ("Ag", "Ng"), Objects(boxes, labels))
 
 
 def predicted(boxes, labels, scores):
@@ -61,7 +61,7 @@ def noisy_pairs(seed, images=5):
 
 def intervals(pairs, names):
     fields = [
-        replace(field, name=name, path=Path(name))
+        replace(field, name=name, image=ImageRef(Path(name)))
         for (field, _), name in zip(pairs, names, strict=True)
     ]
     return bootstrap_intervals(score_detections(pairs, ["Ag"], 0.3).reweighted, fields)

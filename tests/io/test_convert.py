@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from mmspore.io.labels import read_labels
 from mmspore.io.labels.conversion import write_labels
-from mmspore.records import Field, Objects
+from mmspore.records import Field, ImageRef, Lines, Objects
 from mmspore.records.geometry import enclosing_box
 
 CLASSES = ("<b>&孢子", "no", "Not germinated")
@@ -22,10 +22,10 @@ def test_formats_round_trip(tmp_path_factory, picture, label_format, seed, extra
     def field(name, count):
         outlines = rng.uniform(0, (100, 80), (count, 4, 2))
         points = np.where(rng.random((count, 4, 1)) < 0.8, outlines, np.nan)
-        arrays = {"keypoints": points, "contours": Objects.pack_contours(list(outlines))}
+        arrays = {"keypoints": points, "contours": Lines.pack(list(outlines))}
         arrays = {key: value for key, value in arrays.items() if key == extra}
         objects = Objects(enclosing_box(outlines), np.arange(count) % 3, **arrays)
-        return Field(name, picture(name), 100, 80, CLASSES, objects)
+        return Field(name, ImageRef(picture(name)), 100, 80, CLASSES, objects)
 
     splits = {
         "train": [field("a.png", 5), field("a.jpg", 0), field("Prøve 1/a.png", 3)],
@@ -49,7 +49,9 @@ def test_formats_round_trip(tmp_path_factory, picture, label_format, seed, extra
 def test_pycocotools_reads_our_coco(tmp_path, picture):
     from pycocotools.coco import COCO
 
-    field = Field("a.png", picture("in/a.png"), 100, 80, ("Ag",), Objects([[1, 2, 11, 22]], [0]))
+    field = Field(
+        "a.png", ImageRef(picture("in/a.png")), 100, 80, ("Ag",), Objects([[1, 2, 11, 22]], [0])
+    )
     write_labels({"train": [field]}, "coco", tmp_path / "out")
     path = tmp_path / "out/annotations/train.json"
     assert [(entry["bbox"], entry["area"]) for entry in COCO(path).imgToAnns[1]] == [

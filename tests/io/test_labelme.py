@@ -9,7 +9,7 @@ from mmspore.errors import UserError
 from mmspore.io.images import read_image
 from mmspore.io.labels import read_labels
 from mmspore.io.labels.labelme import is_untouched_prediction, write_labelme
-from mmspore.records import Field, Objects
+from mmspore.records import Field, ImageRef, Objects
 from mmspore.records.geometry import germination_degrees
 
 NAMES = ("Head1", "Head2", "Tail1", "Tail2")
@@ -146,7 +146,9 @@ def test_bad_boxes_and_sizes_name_their_file(read):
 def predicted(tmp_path, picture):
     objects = Objects([[18.123, 25, 42, 35]], [1], np.array([[0.1, 0.9]]), np.array([POINTS]) / 3)
     image = picture("in/Prøve 1/孢子.png")
-    field = Field("Prøve 1/孢子.png", image, 100, 80, ("Ng", "Ag", "debris"), objects, "predicted")
+    field = Field(
+        "Prøve 1/孢子.png", ImageRef(image), 100, 80, ("Ng", "Ag", "debris"), objects, "predicted"
+    )
     write_labelme(field, tmp_path / "out/labels/x.json")
     return field, tmp_path / "out/labels/x.json"
 

@@ -9,7 +9,7 @@ from mmspore.errors import UserError
 from mmspore.io.folders import MAX_DEPTH, walk_files
 from mmspore.io.labels import read_labels
 from mmspore.io.labels.conversion import write_labels
-from mmspore.records import Field, Objects
+from mmspore.records import Field, ImageRef, Objects
 
 CLASSES, BOXES = ("Germé", "Non germé"), [[10.5, 10, 40, 30.25], [50, 40, 90, 70]]
 
@@ -37,7 +37,9 @@ SPELLINGS = {
 @pytest.mark.parametrize("save", SPELLINGS.values(), ids=SPELLINGS)
 @pytest.mark.parametrize("label_format", ["labelme", "coco", "yolo", "voc", "labelimg"])
 def test_each_spelling_gives_the_clean_labels(tmp_path, picture, label_format, save):
-    field = Field("Prøve 1.png", picture("Prøve 1.png"), 100, 80, CLASSES, Objects(BOXES, [0, 1]))
+    field = Field(
+        "Prøve 1.png", ImageRef(picture("Prøve 1.png")), 100, 80, CLASSES, Objects(BOXES, [0, 1])
+    )
     folder = tmp_path / "set"
     write_labels({"train": [field]}, label_format.replace("labelimg", "yolo"), folder)
     if label_format == "labelimg":

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from mmspore.errors import UserError
-from mmspore.records import OTHER_END, Objects, germinated_classes
+from mmspore.records import OTHER_END, Lines, Objects, Tubes, germinated_classes
 from mmspore.records.geometry import box_iou, germination_degrees, overlapping_pairs
 
 
@@ -59,3 +59,26 @@ def test_germinated_classes_match_by_whole_name(classes, named, expected):
 def test_a_germinated_class_must_exist():
     with pytest.raises(UserError, match="no such class among Ag, Ng"):
         germinated_classes(["Ag", "Ng"], ["sprouted"])
+
+
+@given(st.integers(0, 10**6), st.integers(0, 8))
+def test_ragged_parts_follow_their_objects(seed, count):
+    rng = np.random.default_rng(seed)
+    trees = [
+        [(rng.random((rng.integers(2, 6), 2)), rng.integers(-1, n)) for n in range(rng.integers(6))]
+        for _ in range(count)
+    ]
+    outlines = [rng.random((rng.choice([0, 3, 7]), 2)) for _ in range(count)]
+    shapes = dict(contours=Lines.pack(outlines), tubes=Tubes.pack(trees))
+    objects = Objects(rng.random((count, 4)), np.arange(count), **shapes)
+    order = rng.permutation(count)
+    parts = [objects[order[:2]], Objects([[0, 0, 1, 1]], [0]), objects[order[2:]]]
+    joined = Objects.from_arrays(Objects.concatenate(parts).arrays())
+    assert joined.tubes[min(count, 2)] == [] and not len(joined.contours[min(count, 2)])
+    joined = joined[np.arange(count + 1) != min(count, 2)]
+    for row, original in enumerate(order):
+        np.testing.assert_equal(joined.contours[row], outlines[original])
+        np.testing.assert_equal(joined.tubes[row], trees[original])
+        steps = [np.linalg.norm(np.diff(line, axis=0), axis=1).sum() for line, _ in trees[original]]
+        assert joined.tubes.lengths[row] == pytest.approx(sum(steps))
+    assert (joined.tubes.parents[joined.tubes.roots] == -1).all()

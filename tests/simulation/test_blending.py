@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 import pytest
 
-from mmspore.records import Objects
+from mmspore.records import Lines, Objects
 from mmspore.records.geometry import box_centres, box_iou, germination_degrees
 from mmspore.simulation.blend_sources import Foreground
 from mmspore.simulation.blending import Blender
@@ -69,7 +69,7 @@ def test_boxes_fit_the_spores_and_nothing_else_comes_along(source, seed):
 def test_points_and_contours_turn_with_their_spore(source):
     image, objects = source
     points = np.array([[[53, 44], [67, 56], [53, 44], TIP]]) + 0.5
-    spore = replace(objects[:1], keypoints=points, contours=Objects.pack_contours([points[0]]))
+    spore = replace(objects[:1], keypoints=points, contours=Lines.pack([points[0]]))
     for seed in range(4):
         blended, moved = blender(image, spore).draw(np.random.default_rng(seed))
         assert germination_degrees(moved.keypoints) == pytest.approx(germination_degrees(points))

@@ -108,7 +108,7 @@ class PictureHook(Hook):
         least = runner.spec.score_threshold if runner.spec.task == "detection" else 0
         for labelled, found in outputs if batch_idx % self.interval == 0 else ():
             predicted = replace(labelled, objects=found[found.scores >= least])
-            picture = draw_against_labels(read_image(labelled.path), labelled, predicted)
+            picture = draw_against_labels(read_image(labelled.image), labelled, predicted)
             if self.folder:
                 write_image(Path(self.folder, f"{labelled.name}.jpg"), picture)
             if self.wait_time is not None:

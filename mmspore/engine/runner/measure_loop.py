@@ -64,7 +64,7 @@ class MeasureLoop(ValLoop):
     def _measure(self, field: Field, diameter: float | None) -> tuple[Field, Objects]:
         model = self.runner.model.eval()
         runtime = TorchRuntime(model.module if is_model_wrapper(model) else model, self.spec)
-        image = read_image(field.path)
+        image = read_image(field.image)
         if self.spec.task == "detection":
             if self.phase == "val" or self.dataloader.dataset.diameter_is_given:
                 return field, detect(runtime, image, LEAST_SCORE, diameter)

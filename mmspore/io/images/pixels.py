@@ -18,6 +18,7 @@ from PIL import BmpImagePlugin, ExifTags, Image, JpegImagePlugin, PngImagePlugin
 from mmspore.errors import UserError
 from mmspore.io.files import write_bytes
 from mmspore.io.folders import absolute, is_passed_over, names_below_common_folder, walk_files
+from mmspore.records import ImageRef
 
 from .focal_stacks import fuse_planes
 
@@ -57,22 +58,23 @@ def is_image(path: Path) -> bool:
     return path.suffix.lower() in IMAGE_SUFFIXES
 
 
-def image_size(path: Path | str) -> tuple[int, int]:
+def image_size(image: ImageRef | Path | str) -> tuple[int, int]:
     """Width and height of the upright image, without decoding it."""
-    header = _read_header(Path(path))
+    header = _read_header(image.path if isinstance(image, ImageRef) else Path(image))
     size = header.width, header.height
     return size[::-1] if header.orientation > 4 else size
 
 
-def read_image(path: Path | str, fuse: bool = False) -> np.ndarray:
+def read_image(image: ImageRef | Path | str, fuse: bool = False) -> np.ndarray:
     """(H, W, 3) uint8 RGB, upright. Transparency is ignored.
 
     A TIFF with several full-size pages is refused, unless `fuse` says that they are focal planes.
     """
-    header = _read_header(Path(path))
-    _check_planes(Path(path), header, fuse)
+    path = image.path if isinstance(image, ImageRef) else Path(image)
+    header = _read_header(path)
+    _check_planes(path, header, fuse)
     try:
-        planes = _decode(Path(path), header)
+        planes = _decode(path, header)
         pixels = fuse_planes(planes) if header.planes > 1 else next(planes)
     except UserError:
         raise

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from mmspore.records import KEYPOINT_NAMES, Objects, class_key, germinated_classes
+from mmspore.records import KEYPOINT_NAMES, Lines, Objects, class_key, germinated_classes
 from mmspore.records.geometry import box_sizes, clip_boxes
 
 from .annotations import Annotation, no_points
@@ -51,7 +51,7 @@ def checked_objects(
         points = [no_points() if s.keypoints is None else s.keypoints for s in shapes]
         keypoints = np.reshape(points, (-1, len(KEYPOINT_NAMES), 2)) * scale
     if with_contours:
-        contours = Objects.pack_contours(
+        contours = Lines.pack(
             [None if s.contour is None else (s.contour * scale).clip(0, size) for s in shapes]
         )
     labels = np.array([numbers[shape.label] for shape in shapes])

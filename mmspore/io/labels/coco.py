@@ -107,7 +107,7 @@ def _entry(field: Field, index: int) -> dict[str, Any]:
         "area": float(box_areas(box)),
         "iscrowd": 0,
     }
-    if objects.contours is not None and (contour := objects.contours[index]) is not None:
+    if objects.contours is not None and len(contour := objects.contours[index]):
         entry["segmentation"] = [contour.round(3).ravel().tolist()]
         entry["area"] = cv2.contourArea(contour.astype(np.float32))
     if objects.keypoints is not None:

@@ -72,8 +72,8 @@ def write_labelme(field: Field, path: Path) -> None:
     objects, shapes = field.objects, []
     for index, box in enumerate(objects.boxes):
         label, number = field.classes[objects.labels[index]], index + 1
-        contour = None if objects.contours is None else objects.contours[index]
-        if contour is None:
+        contour = np.empty(0) if objects.contours is None else objects.contours[index]
+        if not len(contour):
             shapes.append(_shape(label, "rectangle", box, number))
         else:
             shapes.append(_shape(label, "polygon", contour, number))

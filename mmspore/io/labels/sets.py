@@ -10,7 +10,7 @@ from pathlib import Path
 from mmspore.errors import UserError
 from mmspore.io.folders import absolute, names_below_common_folder
 from mmspore.io.images import image_size
-from mmspore.records import Field
+from mmspore.records import Field, ImageRef
 
 from .annotations import Annotation, Reading, read_label_json
 from .checks import checked_objects, shared_classes
@@ -98,7 +98,7 @@ def scan_labels(
         objects, found = checked_objects(each, size, classes, with_points, with_contours)
         where = f"{each.source}, {each.image.name}" if label_format == "coco" else each.source
         faults += [f"{where}: {fault}" for fault in found]
-        fields[each] = Field(name, each.image, *size, classes, objects, each.origin)
+        fields[each] = Field(name, ImageRef(each.image), *size, classes, objects, each.origin)
 
     splits = _declared_splits(fields, layout, faults)
     is_whole_set = label_format == "coco" or layout.path.is_dir() or _is_yaml(layout)

@@ -82,7 +82,7 @@ def _rows(each: Field) -> str:
         if objects.keypoints is not None:
             for point in objects.keypoints[index]:
                 values += [*point / size, 2] if np.isfinite(point).all() else [0, 0, 0]
-        elif objects.contours is not None and objects.contours[index] is not None:
+        elif objects.contours is not None and len(objects.contours[index]):
             values = list((objects.contours[index] / size).ravel())
         rows.append(" ".join([str(objects.labels[index]), *(f"{v:.8g}" for v in values)]) + "\n")
     return "".join(rows)

@@ -14,7 +14,7 @@ from mmspore.errors import UserError
 from mmspore.io.files import write_bytes, write_json
 from mmspore.records import Objects
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 _NOTE = "note."
 
 
@@ -78,7 +78,7 @@ class RecordStore:
         _check_version(version, path)
         noted = sorted(name for name in arrays if name.startswith(_NOTE))
         notes = {name.removeprefix(_NOTE): arrays.pop(name).item() for name in noted}
-        return Record(width, height, Objects(**arrays), notes)
+        return Record(width, height, Objects.from_arrays(arrays), notes)
 
     def save(
         self,

@@ -13,7 +13,7 @@ from mmspore.inference.spec import ModelSpec
 from mmspore.io.images import write_image
 from mmspore.io.labels.labelme import write_labelme
 from mmspore.pipeline.model_choice import ModelChoice
-from mmspore.records import Field, Objects
+from mmspore.records import Field, ImageRef, Objects
 
 WIDTH, HEIGHT = 480, 360
 
@@ -44,7 +44,7 @@ class Lab:
         path = self.images / name
         write_image(path, image)
         if labels:
-            field = Field(name, path, WIDTH, HEIGHT, classes or ("Ag", "Ng"), objects)
+            field = Field(name, ImageRef(path), WIDTH, HEIGHT, classes or ("Ag", "Ng"), objects)
             write_labelme(field, path.with_suffix(".json"))
 
     def add_assay(self, compound="Azole", labels=False):

@@ -10,7 +10,7 @@ from mmspore.apis.germination import germination
 from mmspore.apis.simulate import simulate
 from mmspore.io.images import read_image, write_image
 from mmspore.io.labels.labelme import write_labelme
-from mmspore.records import Field, Objects
+from mmspore.records import Field, ImageRef, Objects
 from mmspore.simulation.optics import OPTICS
 
 SMALL = dict(size=(640, 480), diameter=64, spores=14, rate=50)
@@ -163,7 +163,7 @@ def test_two_thousand_spores_are_all_counted_and_traced(tmp_path):
     points = corners[:, None] + np.array([[6, 10.5], [30, 10.5], [6, 10.5], [50, 10.5]])
     boxes = np.tile(corners, 2) + np.array([6, 8, 30, 13])
     objects = Objects(boxes, np.zeros(2000), keypoints=points)
-    field = Field("a.png", tmp_path / "in/a.png", 1500, 1600, ("Ag", "Ng"), objects)
+    field = Field("a.png", ImageRef(tmp_path / "in/a.png"), 1500, 1600, ("Ag", "Ng"), objects)
     write_labelme(field, tmp_path / "in/a.json")
     row = germination(["in"], "out", from_labels=True, tables_only=True).images.iloc[0]
     assert (row.spores, row.untraced, row.clumped) == (2000, 0, 0)

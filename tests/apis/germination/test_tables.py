@@ -44,6 +44,7 @@ def test_a_row_of_spores_csv(lab):
         **dict(degree=50, traced_tube_length=10, traced_degree=50, branch_length=0, unit="px"),
         # The image is blank, so the straight length stands in, and the flag says so.
         **dict(counted=1, flags="untraced"),
+        **dict(tubes=1, tips=1, longest_tube=10, body_width=None, body_area=None),
     }
     assert (second["germinated"], second["degree"], second["body_length"]) == (0, 0, None)
 
