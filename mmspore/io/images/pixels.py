@@ -54,6 +54,30 @@ class _Header:
     needs_tifffile: bool = False
 
 
+@dataclass(frozen=True)
+class ImageInfo:
+    """What a file says of one of its fields. None wherever it does not say."""
+
+    width: int
+    height: int
+    um_per_px: float | None = None
+    # Since the first frame of its series.
+    seconds: float | None = None
+    # Such as "B03".
+    well: str | None = None
+
+
+def image_info(image: ImageRef | Path | str) -> ImageInfo:
+    return ImageInfo(*image_size(image))
+
+
+def list_images(
+    inputs: Sequence[Path | str], exclude: Sequence[Path] = (), channel: str | None = None
+) -> dict[str, ImageRef]:
+    """Every field of every file, by name, sorted."""
+    return {name: ImageRef(path) for name, path in find_images(inputs, exclude).items()}
+
+
 def is_image(path: Path) -> bool:
     return path.suffix.lower() in IMAGE_SUFFIXES
 
