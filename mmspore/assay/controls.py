@@ -28,8 +28,8 @@ def match_controls(
 ) -> dict[object, pd.Index]:
     """For each treated row's label, the labels of its control's rows; empty if it has none.
 
-    Controls must agree in isolate, time and the columns `by`. Among those, the first of these
-    that exists is taken: the one that `control` names, the compound's own, one that belongs to
+    Controls must agree in experiment, isolate, time and the columns `by`. Among those, the
+    first of these that exists is taken: the one that `control` names, the compound's own, one of
     no tested compound, another compound's. Two candidates of one rank are refused.
     """
     untreated = is_control(rows).to_numpy()
@@ -41,7 +41,9 @@ def match_controls(
         raise UserError(f"No control is called '{control}'. The controls are: {present}.")
     shared = ~compounds.isin(compounds[~untreated]).to_numpy()
     compounds, names = compounds.to_numpy(), names.to_numpy()
-    keys = [key for key in ("isolate", "time", *by) if key in rows and key not in _ACROSS]
+    keys = [
+        key for key in ("experiment", "isolate", "time", *by) if key in rows and key not in _ACROSS
+    ]
     blocks = rows.groupby(keys, dropna=False).indices.values() if keys else [np.arange(len(rows))]
 
     matches: dict[object, pd.Index] = {}
@@ -59,6 +61,19 @@ def match_controls(
             labels = rows.index[treated[compounds[treated] == compound]]
             matches.update(dict.fromkeys(labels, rows.index[best]))
     return matches
+
+
+def name_control(rows: pd.DataFrame) -> str:
+    """What a result calls the control of these rows: `DMSO`, `Boscalid at 0` or `dose 0`."""
+    if rows.empty:
+        return ""
+    row = rows.iloc[:1]
+    word, compound = (_text(row, column).item() for column in ("control_name", "compound"))
+    if names_control(compound):
+        return compound
+    if word:
+        return f"{word} of {compound}" if compound else word
+    return f"{compound} at 0" if compound else "dose 0"
 
 
 def _text(rows: pd.DataFrame, column: str) -> pd.Series:

@@ -73,7 +73,11 @@ def fit_dose_response(
     if response is None and "germinated" not in table:
         response = "response"
     measures = _Measures(table, response)
-    names = [column for column in dict.fromkeys(["isolate", "compound", *by]) if column in table]
+    names = [
+        column
+        for column in dict.fromkeys(["experiment", "isolate", "compound", *by])
+        if column in table
+    ]
     dose_keys = [column for column in dict.fromkeys([*names, "time"]) if column in table]
     time_keys = [c for c in dict.fromkeys([*names, "dose", "unit", "control_name"]) if c in table]
     time_keys = [column for column in time_keys if column != "time"]

@@ -53,7 +53,7 @@ class Grouping:
         if kept_apart := set(pool) & {*treatment, "replicate"}:
             raise UserError(f"--pool {min(kept_apart)}: that column always keeps samples apart")
         match_controls(sheet, by, control)  # An unclear control is refused before any model runs.
-        blocks = [c for c in treatment if c in (*by, "isolate", "time")]
+        blocks = [c for c in treatment if c in (*by, "experiment", "isolate", "time")]
         order = sheet[treatment]
         order = order[blocks].assign(_treated=~is_control(sheet)).join(order.drop(columns=blocks))
         if "replicate" in sheet:
@@ -68,7 +68,8 @@ class Grouping:
         return [self._title(row) for row in rows.to_dict("records")]
 
     def _title(self, row: Mapping[Any, Any]) -> str:
-        added = [column for column in self.by if column not in TREATMENT_COLUMNS]
+        added = ["experiment"] if "experiment" in row else []
+        added += [column for column in self.by if column not in TREATMENT_COLUMNS]
         words = [f"{column} {row[column]}" for column in added]
         words += [row["isolate"]] if "isolate" in row else []
         name = row.get("control_name") or row.get("compound")
@@ -79,7 +80,7 @@ class Grouping:
         elif name:
             words.append(name)
         if "time" in row:
-            words.append(f"time {row['time']:g}")
+            words.append(f"time {row['time']:g} {row.get('time_unit', '')}".strip())
         return ", ".join(words) or "All images"
 
     def _refuse_merging(self, path: Path, exempt: set[str]) -> None:

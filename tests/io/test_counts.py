@@ -51,12 +51,12 @@ def test_fields_never_become_replicates(read):
 
 @pytest.mark.parametrize("replicate, one", [("replicate,", "1,"), ("", "")])
 def test_a_further_column_is_never_merged_silently(read, replicate, one):
-    lines = [f"{replicate}Experiment,dose,total,germinated"]
+    lines = [f"{replicate}Medium,dose,total,germinated"]
     lines += [f"{one}{name},{dose},100,50" for name in "AB" for dose in (0, 1, 2, 4)]
-    with pytest.raises(UserError, match="--by Experiment, or merge them with --pool"):
+    with pytest.raises(UserError, match="--by Medium, or merge them with --pool"):
         read(*lines)
-    assert read(*lines, by=["experiment"])["Experiment"] == list("AAAABBBB")
-    assert sum(read(*lines, pool=["experiment"])["total"]) == 800
+    assert read(*lines, by=["medium"])["Medium"] == list("AAAABBBB")
+    assert sum(read(*lines, pool=["medium"])["total"]) == 800
 
 
 def test_a_column_that_only_describes_rows_needs_no_option(read):
@@ -69,3 +69,9 @@ def test_a_named_column_is_fitted_instead_of_the_counts(read):
     assert read(*lines, response="tube length") == {"dose": [0], "response": [12.5]}
     with pytest.raises(UserError, match="no values under 'degree'"):
         read(*lines, response="degree")
+
+
+@pytest.mark.parametrize("heading", ["Experiment", "trial", "Run"])
+def test_experiments_stay_apart_with_no_option(read, heading):
+    rows = read(f"{heading},dose,rep,total,germinated", "A,1,1,10,4", "B,1,1,30,6")
+    assert (rows["experiment"], rows["total"]) == (["A", "B"], [10, 30])

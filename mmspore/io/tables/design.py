@@ -14,17 +14,21 @@ log = logging.getLogger(__name__)
 
 # Each column, and the other headings that it goes by.
 DESIGN_COLUMNS = {
+    "experiment": ("trial", "run", "exp", "expt"),
     "isolate": ("strain",),
     "compound": ("fungicide",),
     "dose": ("concentration", "conc"),
     "unit": ("units", "dose_unit"),
     "replicate": ("rep", "replication"),
     "time": (),
+    "time_unit": (),
     "control_name": (),
 }
 # Rows that agree in these belong to one treatment. `control_name` keeps apart the controls
 # whose dose was written as a word.
-TREATMENT_COLUMNS = ("isolate", "compound", "time", "dose", "unit", "control_name")
+TREATMENT_COLUMNS = (
+    *("experiment", "isolate", "compound", "time", "time_unit", "dose", "unit", "control_name"),
+)
 # These name a field or describe its result, and never split an experiment into groups.
 NOT_GROUPING = {
     *("image", "field", "note", "notes", "comment", "comments", "remarks", "status", "flags"),
@@ -47,11 +51,15 @@ def read_design(table: Table, measures: Sequence[str]) -> pd.DataFrame:
     """The table with `dose`, `time` and `measures` as floats, and controls at dose 0."""
     frame = table.cells.copy()
     numbers = NumberReader(table, ["dose", "time", *measures])
-    for column in frame.columns.intersection(["isolate", "compound", "replicate", "accession"]):
+    for column in frame.columns.intersection(
+        ["experiment", "isolate", "compound", "replicate", "accession"]
+    ):
         frame[column] = _one_spelling(table, frame[column])
     for column in frame.columns.intersection(["time", *measures]):
         frame[column], beside = numbers.quantities(frame[column])
         unit = _one_unit(table, column, beside[frame[column].abs() > 0])
+        if unit and column == "time":
+            frame["time_unit"] = unit
         if unit == "%" and column in ("total", "germinated"):
             raise UserError(f"{table.path}: {column} must be a number of spores, not a percentage.")
     if "dose" in frame:
@@ -59,7 +67,9 @@ def read_design(table: Table, measures: Sequence[str]) -> pd.DataFrame:
         if "compound" in frame:
             blank = (frame["compound"] == "") & (frame["dose"] > 0)
             table.check(blank, "the compound is blank. Fill in every row; do not merge cells.")
-    for column in frame.columns.intersection(["isolate", "replicate", "time", "accession"]):
+    for column in frame.columns.intersection(
+        ["experiment", "isolate", "replicate", "time", "accession"]
+    ):
         blank = frame[column].isna() | (frame[column] == "")
         table.check(blank, f"the {column} is blank. Fill in every row; do not merge cells.")
     if "time" in frame:
