@@ -13,7 +13,8 @@ import numpy as np
 
 from mmspore.errors import UserError
 from mmspore.io.files import read_text
-from mmspore.records import KEYPOINT_NAMES, Origin, class_key
+from mmspore.records import KEYPOINT_NAMES, NO_TRACK, ImageRef, Origin, class_key
+from mmspore.records.lines import Tree
 
 # One JSON file may hold a whole set, or an image. The other formats hold an image's labels.
 MAX_JSON_BYTES, MAX_LABEL_BYTES = 1_000_000_000, 50_000_000
@@ -30,6 +31,11 @@ class Shape:
     contour: np.ndarray | None = None
     # (4, 2), NaN where missing.
     keypoints: np.ndarray | None = None
+    tubes: Tree = field(default_factory=list)
+    # What ties points and tubes to it in the file. In our own files it is the object's id.
+    group: str | None = None
+    by_person: bool = True
+    track: int = NO_TRACK
 
     @property
     def has_points(self) -> bool:
@@ -59,6 +65,15 @@ class Annotation:
     split: str | None = None
     name: str | None = None
     origin: Origin = "labelled"
+    partial: bool = False
+    # Which picture of the file is meant: ImageRef's other arguments.
+    plane: dict[str, int] = field(default_factory=dict)
+    # The parts of Objects that our own file says it has, though they may be empty.
+    parts: tuple[str, ...] = ()
+
+    @property
+    def picture(self) -> ImageRef:
+        return ImageRef(self.image, **self.plane)
 
 
 @dataclass(eq=False)

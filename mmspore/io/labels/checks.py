@@ -1,14 +1,15 @@
 """Checking what a label file says against its image, which turns it into records."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+from itertools import count
 
 import numpy as np
 
-from mmspore.records import KEYPOINT_NAMES, Lines, Objects, class_key, germinated_classes
+from mmspore.records import KEYPOINT_NAMES, Lines, Objects, Tubes, class_key, germinated_classes
 from mmspore.records.geometry import box_sizes, clip_boxes
 
-from .annotations import Annotation, no_points
+from .annotations import Annotation, Shape, no_points
 
 # Rounding in label files puts boxes this far past the edge, in pixels, and that is no fault.
 _EDGE_TOLERANCE = 0.5
@@ -18,8 +19,8 @@ def shared_classes(annotations: Sequence[Annotation]) -> tuple[str, ...]:
     """Listed classes in their order, then the others by name, each in its commonest spelling."""
     spellings: dict[str, Counter[str]] = defaultdict(Counter)
     used = Counter(shape.label for each in annotations for shape in each.shapes)
-    for name, count in sorted(used.items()):
-        spellings[class_key(name)][name] = count
+    for name, uses in sorted(used.items()):
+        spellings[class_key(name)][name] = uses
     names: dict[str, str] = {}
     for each in annotations:
         for name in each.classes:
@@ -29,12 +30,22 @@ def shared_classes(annotations: Sequence[Annotation]) -> tuple[str, ...]:
     return tuple(names.values())
 
 
+def shared_parts(annotations: Sequence[Annotation]) -> set[str]:
+    """Those of keypoints, contours and tubes that any of the set has."""
+    shapes = [shape for each in annotations for shape in each.shapes]
+    present = {
+        "keypoints": any(shape.has_points for shape in shapes),
+        "contours": any(shape.contour is not None for shape in shapes),
+        "tubes": any(s.tubes for s in shapes) or any("tubes" in a.parts for a in annotations),
+    }
+    return {part for part, found in present.items() if found}
+
+
 def checked_objects(
     annotation: Annotation,
     size: tuple[int, int],
     classes: tuple[str, ...],
-    with_points: bool,
-    with_contours: bool,
+    parts: Collection[str],
 ) -> tuple[Objects, list[str]]:
     """The objects in pixels, clipped to an image of `size`, and the faults that were found."""
     faults = []
@@ -46,16 +57,24 @@ def checked_objects(
     index = {class_key(name): number for number, name in enumerate(classes)}
     numbers = {label: index[class_key(label)] for label in {shape.label for shape in shapes}}
     drawn = np.array([shape.box for shape in shapes]).reshape(-1, 4) * np.tile(scale, 2)
-    keypoints = contours = None
-    if with_points:
+    keypoints = contours = tubes = None
+    if "keypoints" in parts:
         points = [no_points() if s.keypoints is None else s.keypoints for s in shapes]
         keypoints = np.reshape(points, (-1, len(KEYPOINT_NAMES), 2)) * scale
-    if with_contours:
+    if "contours" in parts:
         contours = Lines.pack(
             [None if s.contour is None else (s.contour * scale).clip(0, size) for s in shapes]
         )
+    if "tubes" in parts:
+        tubes = Tubes.pack([shape.tubes for shape in shapes]).moved(lambda points: points * scale)
     labels = np.array([numbers[shape.label] for shape in shapes])
-    objects = Objects(clip_boxes(drawn, *size), labels, keypoints=keypoints, contours=contours)
+    own = {
+        "ids": _ids(shapes),
+        "by_person": np.array([shape.by_person for shape in shapes], bool),
+        "tracks": np.array([shape.track for shape in shapes], np.int64),
+    }
+    own = {name: part for name, part in own.items() if name in annotation.parts}
+    objects = Objects(clip_boxes(drawn, *size), labels, None, keypoints, contours, tubes, **own)
 
     def report(selected: np.ndarray, problem: str) -> None:
         if selected.any():
@@ -76,10 +95,20 @@ def checked_objects(
         tubed = np.array([bool(germinated_classes([name])) for name in classes])[objects.labels]
         # A Tail shows that a spore has germinated, whatever its class is called.
         tubed |= ~missing[:, 2:].all(axis=1)
+        tubed &= np.array([not shape.tubes for shape in shapes], bool)
         report(kept & tubed & missing.any(axis=1), "points are missing, so the degree is blank")
         no_body = (keypoints[:, 0] == keypoints[:, 1]).all(axis=1)
         report(kept & no_body, "both Heads lie on one spot, so the degree is blank")
     return objects[kept], faults
+
+
+def _ids(shapes: Sequence[Shape]) -> np.ndarray:
+    """The group ids. A shape that was added or copied by hand gets the next free number."""
+    given = [int(s.group) if s.group and s.group.isdecimal() else 0 for s in shapes]
+    free, ids = count(max(given, default=0) + 1), dict[int, None]()
+    for number in given:
+        ids[number if number and number not in ids else next(free)] = None
+    return np.array(list(ids), np.int64)
 
 
 def _rows(objects: Objects) -> np.ndarray:

@@ -11,7 +11,7 @@ import numpy as np
 from mmspore.errors import UserError
 from mmspore.io.files import write_json
 from mmspore.io.folders import walk_files
-from mmspore.records import KEYPOINT_NAMES, Field
+from mmspore.records import KEYPOINT_NAMES, Field, Tubes
 from mmspore.records.geometry import box_areas, box_sizes
 
 from .annotations import (
@@ -23,6 +23,7 @@ from .annotations import (
     point_index,
     recorded_size,
 )
+from .extras import OUR_KEY, field_extras, object_extras, read_field_extras, read_object_extras
 from .layout import Layout, lies_beside_train, split_in_name, split_named
 
 
@@ -65,16 +66,9 @@ def read_coco(source: Path, content: dict[str, Any], layout: Layout, into: Readi
         if crowds := len(entries) - len(single):
             into.faults.append(f"{source}: {crowds} crowd regions in {path.name} are dropped")
         shapes = [_read_shape(entry, categories[str(entry["category_id"])]) for entry in single]
-        into.annotations.append(
-            Annotation(
-                source,
-                path,
-                shapes,
-                size=recorded_size(image.get("width"), image.get("height")),
-                classes=classes,
-                split=split,
-            )
-        )
+        size = recorded_size(image.get("width"), image.get("height"))
+        annotation = Annotation(source, path, shapes, size, classes=classes, split=split)
+        into.annotations.append(read_field_extras(image.get(OUR_KEY) or {}, annotation))
     if by_image:
         into.faults.append(f"{source}: labels of image {min(by_image)}, which it does not list")
 
@@ -88,11 +82,13 @@ def write_coco(splits: Mapping[str, Sequence[Field]], out: Path) -> None:
             {"id": number, "name": name, **(points if has_points else {})}
             for number, name in enumerate(fields[0].classes, start=1)
         ]
-        images = []
+        images: list[dict[str, Any]] = []
         entries: list[dict[str, Any]] = []
         for number, field in enumerate(fields, start=1):
             name = field.path.relative_to(out).as_posix()
             images.append(dict(id=number, file_name=name, width=field.width, height=field.height))
+            if extras := field_extras(field):
+                images[-1][OUR_KEY] = extras
             for index in range(len(field.objects)):
                 entries.append({"id": len(entries) + 1, "image_id": number, **_entry(field, index)})
         content = dict(info={}, images=images, annotations=entries, categories=categories)
@@ -118,7 +114,12 @@ def _entry(field: Field, index: int) -> dict[str, Any]:
         ]
         entry["keypoints"] = [value for row in rows for value in row]
         entry["num_keypoints"] = int(present.sum())
-    return entry
+    extras = object_extras(objects, index)
+    if objects.ids is not None:
+        extras["id"] = int(objects.ids[index])
+    if objects.tubes is not None and (tree := objects.tubes[index]):
+        extras["tubes"] = [dict(points=line.round(3).tolist(), parent=up) for line, up in tree]
+    return entry | ({OUR_KEY: extras} if extras else {})
 
 
 def _read_shape(entry: dict[str, Any], category: dict[str, Any]) -> Shape:
@@ -130,7 +131,7 @@ def _read_shape(entry: dict[str, Any], category: dict[str, Any]) -> Shape:
     outlines = [outline for outline in outlines if len(outline) > 2]
     if entry.get("bbox") or not outlines:
         x, y, width, height = map(float, entry["bbox"])
-        shape = Shape.around(label, [x, x + width], [y, y + height])
+        shape = Shape.around(label, [x, round(x + width, 9)], [y, round(y + height, 9)])
     else:
         shape = Shape.around(label, *np.concatenate(outlines).T.tolist())
     # Converters write a box again as four corners, which is no outline.
@@ -145,4 +146,8 @@ def _read_shape(entry: dict[str, Any], category: dict[str, Any]) -> Shape:
         for index, (x, y, visibility) in zip(indices, points, strict=False):
             if index is not None and visibility > 0:
                 shape.keypoints[index] = x, y
-    return shape
+    extras = entry.get(OUR_KEY) or {}
+    tree = [(line["points"], line["parent"]) for line in extras.get("tubes", ())]
+    shape.tubes = Tubes.pack([tree])[0] if tree else []
+    shape.group = str(extras.get("id", ""))
+    return read_object_extras(extras, shape)

@@ -8,7 +8,7 @@ from pathlib import Path, PurePosixPath
 from tqdm import tqdm
 
 from mmspore.io.files import write_bytes
-from mmspore.records import Field, ImageRef
+from mmspore.records import Field
 
 from .coco import write_coco
 from .labelme import write_labelme
@@ -34,7 +34,8 @@ def write_labels(splits: Mapping[str, Sequence[Field]], label_format: str, out: 
     for (split, field), path in zip(progress, paths, strict=True):
         write_bytes(path, field.path.read_bytes())
         name = path.relative_to(out).as_posix()
-        copied.setdefault(split, []).append(replace(field, name=name, image=ImageRef(path)))
+        image = replace(field.image, path=path)
+        copied.setdefault(split, []).append(replace(field, name=name, image=image))
     if label_format == "labelme":
         for fields in copied.values():
             for field in fields:

@@ -11,7 +11,7 @@ from mmspore.errors import UserError
 from mmspore.io.folders import absolute, names_below_common_folder
 from mmspore.io.images import is_image
 from mmspore.io.results.folder import LABELS, read_run
-from mmspore.records import Field
+from mmspore.records import Field, ImageRef
 
 from .sets import read_labels
 
@@ -37,15 +37,21 @@ def read_label_inputs(
     found = [each for path in paths if not path.is_file() for each in _read(path, image_folders)]
     found += [each for chosen in files.values() for each in _read_files(chosen, image_folders)]
 
-    by_image: dict[Path, LabelInput] = {}
+    by_image: dict[ImageRef, LabelInput] = {}
     for each in sorted(found, key=_rank):
-        by_image.setdefault(each.path, each)
+        by_image.setdefault(each.field.image if each.field else ImageRef(each.path), each)
     kept = list(by_image.values())
     if not any(each.field or each.cause for each in kept):
         raise UserError(f"{inputs[0]}: no labels found")
     names = [each.name for each in kept]
     if len(set(names)) < len(names):
-        names = names_below_common_folder(list(by_image))
+        names = [
+            # What follows the file's name tells apart the pictures in one file.
+            name + each.name.rpartition(each.path.name)[2] * (each.path.name in each.name)
+            for name, each in zip(
+                names_below_common_folder([e.path for e in kept]), kept, strict=True
+            )
+        ]
     named = [
         replace(each, name=name, field=each.field and replace(each.field, name=name))
         for name, each in zip(names, kept, strict=True)

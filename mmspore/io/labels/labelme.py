@@ -1,4 +1,4 @@
-"""Labelme: one JSON file an image. A group id ties a spore's four points to its box."""
+"""Labelme: one JSON file an image. A group id ties points and tubes to their spore."""
 
 import base64
 import hashlib
@@ -25,11 +25,13 @@ from .annotations import (
     read_label_json,
     recorded_size,
 )
+from .checks import checked_objects, shared_classes, shared_parts
+from .extras import OUR_KEY, field_extras, object_extras, read_field_extras, read_object_extras
 from .layout import Layout, recorded_path
 from .points import Point, attach_points
+from .tubes import TUBE, Stroke, attach_tubes, is_tube
 
-# Labelme keeps top-level keys that it does not know when it saves a file.
-_OUR_KEY = "mmspore"
+PARTIAL_FLAG = "partly labelled"
 # Labelme's own names for what is not an object.
 _NOT_OBJECTS = ("__ignore__", "_background_")
 _CIRCLE = np.exp(2j * np.pi * np.arange(64) / 64)
@@ -42,7 +44,6 @@ def is_labelme(content: Any) -> bool:
 def read_labelme(
     source: Path, content: dict[str, Any], layout: Layout, into: Reading, need_image: bool
 ) -> None:
-    ours = content.get(_OUR_KEY) or {}
     size = content.get("imageWidth"), content.get("imageHeight")
     recorded = content.get("imagePath") or ""
     try:
@@ -53,40 +54,41 @@ def read_labelme(
         into.faults.append(str(error))
         image = absolute(source.parent / recorded_path(recorded))
     faults: list[str] = []
-    into.annotations.append(
-        Annotation(
-            source,
-            image,
-            _read_shapes(content["shapes"] or [], faults),
-            size=recorded_size(*size),
-            classes=tuple(map(class_name, ours.get("classes", ()))),
-            name=ours.get("name"),
-            origin=_origin(content),
-        )
-    )
+    into.annotations.append(_annotation(source, content, image, faults))
     into.faults += [f"{source}: {fault}" for fault in faults]
 
 
-def write_labelme(field: Field, path: Path) -> None:
-    """Write a file that Labelme opens, pointing at the image where it lies."""
-    objects, shapes = field.objects, []
-    for index, box in enumerate(objects.boxes):
-        label, number = field.classes[objects.labels[index]], index + 1
-        contour = np.empty(0) if objects.contours is None else objects.contours[index]
-        if not len(contour):
-            shapes.append(_shape(label, "rectangle", box, number))
-        else:
-            shapes.append(_shape(label, "polygon", contour, number))
-        if objects.keypoints is not None:
-            shapes += [
-                _shape(name, "point", point, number)
-                for name, point in zip(KEYPOINT_NAMES, objects.keypoints[index], strict=True)
-                if np.isfinite(point).all()
-            ]
+def from_labelme(content: dict[str, Any], image: Path) -> Field:
+    """The field that Labelme content describes, at the size that it records. No file is read."""
+    each = _annotation(image, content, image, [])
+    assert each.size is not None
+    classes = shared_classes([each])
+    objects, _ = checked_objects(each, each.size, classes, shared_parts([each]))
+    name = each.name or image.name
+    return Field(name, each.picture, *each.size, classes, objects, each.origin, {}, each.partial)
+
+
+def to_labelme(field: Field, image_path: str = "") -> dict[str, Any]:
+    """`image_path` is the picture for Labelme to show, as seen from the label file."""
+    shapes = [shape for index in range(len(field.objects)) for shape in _drawn(field, index)]
     ours = {"name": field.name, "classes": list(field.classes), "origin": field.origin}
     flags = {}
     if field.origin == "predicted":
         ours["fingerprint"], flags = _fingerprint(shapes), {"reviewed": False}
+    return {
+        "version": "5.5.0",
+        "flags": flags | {PARTIAL_FLAG: bool(field.partial)},
+        "shapes": shapes,
+        "imagePath": image_path or field.path.name,
+        "imageData": None,
+        "imageHeight": int(field.height),
+        "imageWidth": int(field.width),
+        OUR_KEY: ours | field_extras(field),
+    }
+
+
+def write_labelme(field: Field, path: Path) -> None:
+    """Write a file that Labelme opens, pointing at the image where it lies."""
     try:
         image = Path(os.path.relpath(absolute(field.path), absolute(path).parent))
         # Out of a linked folder, `..` leads somewhere else.
@@ -94,17 +96,7 @@ def write_labelme(field: Field, path: Path) -> None:
             image = absolute(field.path)
     except ValueError:  # another Windows drive
         image = absolute(field.path)
-    content = {
-        "version": "5.5.0",
-        "flags": flags,
-        "shapes": shapes,
-        "imagePath": image.as_posix(),
-        "imageData": None,
-        "imageHeight": int(field.height),
-        "imageWidth": int(field.width),
-        _OUR_KEY: ours,
-    }
-    write_json(path, content, indent=None)
+    write_json(path, to_labelme(field, image.as_posix()), indent=None)
 
 
 def is_untouched_prediction(path: Path) -> bool:
@@ -115,13 +107,34 @@ def is_untouched_prediction(path: Path) -> bool:
         return False
 
 
+def _annotation(
+    source: Path, content: dict[str, Any], image: Path, faults: list[str]
+) -> Annotation:
+    ours = content.get(OUR_KEY) or {}
+    annotation = Annotation(
+        source,
+        image,
+        _read_shapes(content["shapes"] or [], faults),
+        size=recorded_size(content.get("imageWidth"), content.get("imageHeight")),
+        classes=tuple(map(class_name, ours.get("classes", ()))),
+        name=ours.get("name"),
+        origin=_origin(content),
+    )
+    return read_field_extras(ours | {"partial": _is_partial(content)}, annotation)
+
+
+def _is_partial(content: dict[str, Any]) -> bool:
+    return bool((content.get("flags") or {}).get(PARTIAL_FLAG))
+
+
 def _origin(content: dict[str, Any]) -> Origin:
-    ours = content.get(_OUR_KEY) or {}
+    ours = content.get(OUR_KEY) or {}
     if ours.get("origin") == "simulated":
         return "simulated"
     if ours.get("origin") != "predicted" or (content.get("flags") or {}).get("reviewed"):
         return "labelled"
     untouched = ours.get("fingerprint") == _fingerprint(content["shapes"] or [])
+    untouched &= _is_partial(content) == ours.get("partial", False)
     return "predicted" if untouched else "labelled"
 
 
@@ -135,21 +148,40 @@ def _fingerprint(shapes: list[dict[str, Any]]) -> str:
     return hashlib.sha256(json.dumps(drawn).encode()).hexdigest()[:16]
 
 
-def _shape(label: str, kind: str, points: np.ndarray, group: int) -> dict[str, Any]:
+def _drawn(field: Field, index: int) -> list[dict[str, Any]]:
+    """One object's shapes: its body, its points and its tubes."""
+    objects = field.objects
+    label = field.classes[objects.labels[index]]
+    number = index + 1 if objects.ids is None else int(objects.ids[index])
+    contour = np.empty(0) if objects.contours is None else objects.contours[index]
+    body = ("polygon", contour) if len(contour) else ("rectangle", objects.boxes[index])
+    shapes = [_shape(label, *body, number, **object_extras(objects, index))]
+    if objects.keypoints is not None:
+        shapes += [
+            _shape(name, "point", point, number)
+            for name, point in zip(KEYPOINT_NAMES, objects.keypoints[index], strict=True)
+            if np.isfinite(point).all()
+        ]
+    for line, (points, parent) in enumerate([] if objects.tubes is None else objects.tubes[index]):
+        shapes.append(_shape(TUBE, "linestrip", points, number, line=line, parent=parent))
+    return shapes
+
+
+def _shape(label: str, kind: str, points: np.ndarray, group: int, **extras: Any) -> dict[str, Any]:
     return {
         "label": label,
         "points": np.asarray(points, np.float64).reshape(-1, 2).round(2).tolist(),
         "group_id": group,
         "shape_type": kind,
         "flags": {},
-    }
+    } | ({OUR_KEY: extras} if extras else {})
 
 
 def _read_shapes(entries: list[dict[str, Any]], faults: list[str]) -> list[Shape]:
-    shapes, groups, points = [], [], []
+    shapes, points, strokes = [], [], []
     for entry in entries:
         label, kind = class_name(entry["label"]), entry.get("shape_type") or "polygon"
-        group = entry.get("group_id")
+        group, extras = entry.get("group_id"), entry.get(OUR_KEY) or {}
         group = None if group in (None, "") else str(group)
         xs, ys = ([float(point[axis]) for point in entry["points"]] for axis in (0, 1))
         if label in _NOT_OBJECTS:
@@ -161,13 +193,18 @@ def _read_shapes(entries: list[dict[str, Any]], faults: list[str]) -> list[Shape
                 faults.append(f"point {label!r} is none of {', '.join(KEYPOINT_NAMES)}; dropped")
             else:
                 points += [Point(group, index, x, y) for x, y in zip(xs, ys, strict=True)]
+        elif kind in ("line", "linestrip") and is_tube(label):
+            line = Shape.around(label, xs, ys, outline=True).contour
+            assert line is not None
+            strokes.append(Stroke(group, line, extras.get("line"), extras.get("parent")))
         elif kind == "line" or (kind == "linestrip" and not _is_closed(xs, ys)):
-            faults.append(f"the {kind} {label!r} encloses nothing; dropped")
+            faults.append(f"the {kind} {label!r} encloses nothing, and is no {TUBE!r}; dropped")
         else:
             shapes.append(_enclosing_shape(label, kind, xs, ys, entry.get("mask")))
-            groups.append(group)
+            read_object_extras(extras, shapes[-1]).group = group
     if points:
-        attach_points(shapes, groups, points, faults)
+        attach_points(shapes, points, faults)
+    attach_tubes(shapes, strokes, faults)
     return shapes
 
 

@@ -23,14 +23,9 @@ class Point(NamedTuple):
     y: float
 
 
-def attach_points(
-    shapes: Sequence[Shape],
-    groups: Sequence[str | None],
-    points: Sequence[Point],
-    faults: list[str],
-) -> None:
-    """Set the keypoints of `shapes`, whose group ids are `groups`."""
-    owners = _possible_owners(shapes, groups, points)
+def attach_points(shapes: Sequence[Shape], points: Sequence[Point], faults: list[str]) -> None:
+    """Set the keypoints of `shapes`."""
+    owners = _possible_owners(shapes, [shape.group for shape in shapes], points)
     settled = {(found[0], point.kind) for point, found in owners.items() if len(found) == 1}
     tubed = [n for n, shape in enumerate(shapes) if germinated_classes([shape.label]) != ()]
     lacking = {

@@ -13,7 +13,7 @@ from mmspore.io.images import image_size
 from mmspore.records import Field, ImageRef
 
 from .annotations import Annotation, Reading, read_label_json
-from .checks import checked_objects, shared_classes
+from .checks import checked_objects, shared_classes, shared_parts
 from .coco import is_coco, read_coco
 from .labelme import is_labelme, read_labelme
 from .layout import SPLITS, Layout, place_of
@@ -79,8 +79,8 @@ def scan_labels(
     for each in annotations:
         with reading.skipping_if_bad(each.image):
             is_gone = not (need_images or each.image.exists())
-            sizes[each.image] = each.size if is_gone and each.size else image_size(each.image)
-    annotations = [each for each in annotations if each.image in sizes]
+            sizes[each.picture] = each.size if is_gone and each.size else image_size(each.picture)
+    annotations = [each for each in annotations if each.picture in sizes]
     if not annotations:
         no_labels = f"{path}: no Labelme, COCO, YOLO or Pascal VOC labels found"
         raise UserError(next(iter(reading.skipped.values()), no_labels))
@@ -88,25 +88,26 @@ def scan_labels(
     # Folders sort test before train, but it is train's order of classes that users know.
     annotations.sort(key=lambda each: (each.split or layout.split_of(each.source)) != "train")
     classes = shared_classes(annotations)
-    shapes = [shape for each in annotations for shape in each.shapes]
-    with_points = any(shape.has_points for shape in shapes)
-    with_contours = any(shape.contour is not None for shape in shapes)
+    parts = shared_parts(annotations)
     names = _names(annotations, [layout.root, *image_folders])
     fields, faults = {}, [*reading.skipped.values(), *reading.faults]
     for name, each in sorted(zip(names, annotations, strict=True), key=lambda pair: pair[0]):
-        size = sizes[each.image]
-        objects, found = checked_objects(each, size, classes, with_points, with_contours)
+        size = sizes[each.picture]
+        objects, found = checked_objects(each, size, classes, parts)
         where = f"{each.source}, {each.image.name}" if label_format == "coco" else each.source
         faults += [f"{where}: {fault}" for fault in found]
-        fields[each] = Field(name, ImageRef(each.image), *size, classes, objects, each.origin)
+        fields[each] = Field(
+            name, each.picture, *size, classes, objects, each.origin, partial=each.partial
+        )
 
     splits = _declared_splits(fields, layout, faults)
     is_whole_set = label_format == "coco" or layout.path.is_dir() or _is_yaml(layout)
-    folders = {image.parent for image in sizes}
+    labelled = {picture.path for picture in sizes}
+    folders = {image.parent for image in labelled}
     unlabelled = [
         image
         for image in (layout.index.images if is_whole_set else ())
-        if image not in sizes and (image.parent in folders or image.is_relative_to(layout.path))
+        if image not in labelled and (image.parent in folders or image.is_relative_to(layout.path))
     ]
     return LabelledSet(
         layout.root,
@@ -167,9 +168,9 @@ def _one_for_each_image(reading: Reading) -> list[Annotation]:
         far = place_of(each.source.parent.parts) != place_of(each.image.parent.parts)
         return each.origin == "predicted", not own_name, far, each.split != "train", not has_points
 
-    chosen: dict[Path, Annotation] = {}
+    chosen: dict[ImageRef, Annotation] = {}
     for each in sorted(reading.annotations, key=rank):
-        first = chosen.setdefault(each.image, each)
+        first = chosen.setdefault(each.picture, each)
         if first is each:
             continue
         same_boxes = [s.box for s in first.shapes] == [s.box for s in each.shapes]
@@ -199,7 +200,12 @@ def _names(annotations: Sequence[Annotation], folders: Sequence[Path]) -> list[s
         )
         moved = each.source.parent == each.image.parent and name.endswith(f"/{each.name}")
         stored.append(str(each.name) if usable and not moved else name)
-    return next(names for names in (stored, by_path, from_common) if len(set(names)) == len(names))
+    # Pictures of one file differ only in their planes.
+    by_plane = [
+        name + "".join(f" {axis} {at + 1}" for axis, at in each.plane.items())
+        for each, name in zip(annotations, from_common, strict=True)
+    ]
+    return next((names for names in (stored, by_path) if len(set(names)) == len(names)), by_plane)
 
 
 def _declared_splits(
