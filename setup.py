@@ -45,7 +45,7 @@ setup(
     package_data={
         "mmspore.zoo": ["*.onnx", "*.pth", "*.md"],
         "mmspore.simulation": ["*.npz"],
-        "mmspore.reports": ["templates/*"],
+        "mmspore.reports": ["templates/*", "templates/*/*"],
     },
     install_requires=[line for line in requirements if line[0] != "#"] + [xtcocotools_stub()],
     extras_require={
@@ -54,6 +54,8 @@ setup(
             "hypothesis",
             "import-linter",
             "mypy",
+            "playwright",
+            "pypdf",
             "pytest",
             "ruff",
             "statsmodels",

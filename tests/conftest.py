@@ -34,3 +34,26 @@ def stored(tmp_path, monkeypatch):
     shutil.copytree(Path(__file__).with_name("stored") / "format_1", tmp_path, dirs_exist_ok=True)
     monkeypatch.chdir(tmp_path)
     return tmp_path
+
+
+@pytest.fixture(scope="session")
+def browser():
+    """The chromium on PATH, driven by Playwright."""
+    path = shutil.which("chromium") or shutil.which("chromium-browser")
+    if not path:
+        pytest.skip("chromium is not on PATH")
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=path)
+
+
+@pytest.fixture
+def tab(browser):
+    """A fresh tab the size of a small laptop's. An error in a page's script fails the test."""
+    errors = []
+    with browser.new_context(viewport={"width": 1280, "height": 720}) as context:
+        tab = context.new_page()
+        tab.on("pageerror", lambda error: errors.append(error))
+        yield tab
+    assert not errors

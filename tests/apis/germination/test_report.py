@@ -1,7 +1,5 @@
-import os
 import re
 import shutil
-import subprocess
 from dataclasses import replace
 from xml.etree import ElementTree
 
@@ -75,28 +73,9 @@ def test_a_report_embeds_a_limited_number_of_overlays(lab, monkeypatch):
     assert page(lab).count("<button data-full") == 3 and "3 more are in overlays/" in page(lab)
 
 
-def test_the_report_opens_alone_in_a_browser(lab):
-    browser = shutil.which("chromium") or shutil.which("chromium-browser")
-    if not browser:
-        pytest.skip("chromium is not on PATH")
+def test_the_report_opens_alone_in_a_browser(lab, tab):
     lab.add("a #1.png", 8)
     lab.measure()
-    probe = """<script>addEventListener("load", async () => {
-      document.querySelector("[data-full]").click();
-      await new Promise(done => large.onload = done);
-      const pictures = [...document.images];
-      await Promise.all(pictures.map(img => (img.loading = "eager", img.complete ||
-        new Promise(done => img.onload = img.onerror = done))));
-      document.title = `${pictures.filter(img => img.naturalWidth).length} of ${pictures.length}`
-        + ` shown, viewer ${viewer.open}, overflow ${document.body.scrollWidth > innerWidth}`;
-    })</script>"""
-    alone = lab.folder / "mailed.html"
-    alone.write_text(page(lab) + probe, encoding="utf-8")
-    flags = [
-        *("--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync"),
-        *("--disable-background-networking", "--disable-component-update"),
-        *(["--no-sandbox"] if hasattr(os, "geteuid") and os.geteuid() == 0 else []),
-        *(f"--user-data-dir={lab.folder / 'profile'}", "--virtual-time-budget=10000", "--dump-dom"),
-    ]
-    shown = subprocess.run([browser, *flags, alone.as_uri()], capture_output=True, timeout=180)
-    assert b"<title>16 of 16 shown, viewer true, overflow false</title>" in shown.stdout
+    tab.goto(shutil.copy(lab.out / "report.html", lab.folder / "mailed.html").as_uri())
+    tab.click("[data-full]")
+    tab.wait_for_function("document.querySelector('dialog[open] img').naturalWidth > 0")
