@@ -17,7 +17,7 @@ from mmspore.inference.runtime import OnnxRuntime
 from mmspore.io.images import read_image
 from mmspore.io.labels import read_labels
 from mmspore.io.results.folder import read_run
-from mmspore.io.results.store import RecordStore
+from mmspore.pipeline.stored_runs import open_run
 
 pytestmark = pytest.mark.usefixtures("stored")
 BOX = ["x0", "y0", "x1", "y1"]
@@ -33,8 +33,8 @@ def test_a_checkpoint_still_computes_what_its_export_does(checkpoint, export, si
     assert saved.spec == exported.spec
     assert (saved.spec.classes, saved.spec.germinated) == (("Ag", "Ng"), ("Ag",))
     batch = np.stack([read_image(path)[:side, :side] for path in Path("fields").glob("*.jpg")])
-    places, scores = TorchRuntime(restore_model(saved), saved.spec)(batch)
-    expected_places, expected_scores = exported(batch)
+    places, scores = TorchRuntime(restore_model(saved), saved.spec)(batch).values()
+    expected_places, expected_scores = exported(batch).values()
     # The export's weights have 16 bits, which may move a peak between two cells that tie.
     assert np.isclose(places, expected_places, rtol=0.01, atol=0.1).mean() > 0.99
     assert np.isclose(scores, expected_scores, atol=0.01).mean() > 0.99
@@ -71,14 +71,13 @@ def test_a_saved_split_is_followed():
     assert {field.name: split for split, fields in splits.items() for field in fields} == saved
 
 
-def test_the_store_gives_the_spores_of_the_table():
-    (folder,) = Path("results/.mmspore/records").iterdir()
-    store, table = RecordStore(folder), pd.read_csv("results/spores.csv")
-    assert store.load_model()["detector"] == read_run(Path("results"))["model"]["detector"]
-    records = [store.load(path.stem) for path in folder.glob("*.safetensors")]
-    assert {record[:2] for record in records} == {(192, 160)}
-    boxes = np.concatenate([record[2].boxes for record in records])
-    np.testing.assert_allclose(np.sort(boxes, axis=0), np.sort(table[BOX], axis=0), atol=0.001)
+def test_a_result_folder_opens_as_a_run(monkeypatch):
+    folder = Path("results").absolute()
+    monkeypatch.chdir("run")
+    result, stored = open_run(folder).result(), pd.read_csv(folder / "images.csv")
+    assert result.run.options.diameter == 40
+    for column in ("image", "dose"):
+        assert result.images[column].tolist() == stored[column].tolist()
 
 
 def test_a_result_folder_is_recounted_to_its_own_figures():

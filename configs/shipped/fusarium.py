@@ -4,7 +4,7 @@ _base_ = "../compact_detector.py"
 fields = dict(images=1500, size=(704, 576), diameter=(34, 70), spores=(25, 65), rate=(0, 95))
 data = dict(name="Fusarium", simulated=dict(fields, wild=True, seed=2))
 # Macroconidia are slender, and a germ tube is a sixteenth of their length across.
-measuring = dict(body_size=40, body_microns=50)
+measuring = dict(body_size=40)
 
 # The simulator supplies noise and blur. More would hide the faintest tubes.
 model = dict(

@@ -3,7 +3,7 @@ _base_ = "../compact_detector.py"
 
 data = dict(name="Magnaporthe oryzae", simulated=None, hold_out=True)
 # Fields hold hundreds of small conidia, far apart.
-measuring = dict(body_size=26, body_microns=25, nms_iou=0.4)
+measuring = dict(body_size=26, nms_iou=0.4)
 model = dict(backbone=dict(backbone=dict(narrow_to=None)), bbox_head=dict(box_weight=5))
 train_cfg = dict(steps=2400, val_interval=2500)
 train_dataloader = dict(

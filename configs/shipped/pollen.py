@@ -2,7 +2,6 @@
 _base_ = "../compact_detector.py"
 
 data = dict(name="maize pollen", simulated=None, hold_out=True)
-measuring = dict(body_microns=90)
 train_cfg = dict(steps=12000, val_interval=5000)
 optim_wrapper = dict(optimizer=dict(lr=2.5e-3))
 

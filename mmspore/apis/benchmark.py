@@ -26,6 +26,7 @@ from mmspore.io.files import write_bytes, writing
 from mmspore.io.machine import processor_name
 from mmspore.io.tables.cells import write_table
 from mmspore.pipeline.model_choice import choose_models
+from mmspore.pipeline.options import Options
 from mmspore.pipeline.sources import ModelSource
 from mmspore.records import Objects
 
@@ -143,8 +144,8 @@ def _run_row(row: Row, bench: Bench, result: RowResult) -> None:
 
 def _stored(model: str | Path, images: Path, out: Path, score: float) -> list[Objects]:
     """AP ranks every class's score, which the store holds and the tables do not."""
-    source = ModelSource([images], choose_models(model, score=score), out)
-    return [source.field(name).objects for name in source.images]
+    source = ModelSource(Options([images], out), choose_models(model, score=score))
+    return [source.field(name, source.pixels(name)).objects for name in source.images]
 
 
 def _existing(path: Path | str | None) -> Path | None:

@@ -3,6 +3,7 @@ from pathlib import Path
 
 from .dose_response import add_grouping_options
 from .options import add_import_option, add_launcher_option, add_score_option
+from .process import keep_image_memory
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -32,7 +33,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     from mmspore.apis.bundles import bundles
 
-    result = bundles(**vars(args))
+    keep_image_memory()
+    if (result := bundles(**vars(args))) is None:
+        return 0
     sections = result.sections.dropna(subset="counted")
     small, big = (sections[f"{kind}_bundles"].sum(min_count=1) for kind in ("small", "big"))
     print(f"Sections: {len(sections)}. Small bundles: {small}. Big bundles: {big}.")

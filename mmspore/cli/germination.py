@@ -7,10 +7,11 @@ from mmspore.errors import UserError
 
 from .dose_response import add_curve_options, print_some
 from .options import add_launcher_option, add_model_options
+from .process import keep_image_memory
 
 if TYPE_CHECKING:
-    from mmspore.apis.germination import Germination
     from mmspore.assay.effects import FittedSeries
+    from mmspore.pipeline.germination import Germination
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -69,7 +70,9 @@ def run(args: argparse.Namespace) -> int:
         return 0
     if args.out is None:
         raise UserError("name a folder for the results with --out")
-    result = germination(**options)
+    keep_image_memory()
+    if (result := germination(**options)) is None:
+        return 0
     _print_result(result)
     print(f"Results: {args.out if args.tables_only else args.out / 'report.html'}")
     return 1 if result.failed else 0

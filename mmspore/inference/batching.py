@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-Outputs = tuple[np.ndarray, np.ndarray]
+from .runtime import Outputs
 
 
 @dataclass(eq=False)
@@ -63,6 +63,6 @@ class Batcher:
                 request.outcome.set_exception(error)
             return
         cuts = np.cumsum([len(request.batch) for request in group])[:-1]
-        places, scores = (np.split(output, cuts) for output in outputs)
-        for request, own in zip(group, zip(places, scores, strict=True), strict=True):
-            request.outcome.set_result(own)
+        parts = {name: np.split(output, cuts) for name, output in outputs.items()}
+        for number, request in enumerate(group):
+            request.outcome.set_result({name: part[number] for name, part in parts.items()})

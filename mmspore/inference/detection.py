@@ -11,7 +11,6 @@ from mmspore.records.geometry import box_centres, box_sizes, clip_boxes
 
 from .merging import merge
 from .runtime import Runtime
-from .shares import follow_field
 from .tiles import Span, plan_spans
 from .views import input_scale, pad_for_network, resample
 
@@ -47,10 +46,7 @@ def detect(
     boxes, class_scores = (np.concatenate(parts) for parts in zip(*tiles, strict=True))
     found = merge(boxes, class_scores, spec.nms_iou, spec.nested)
     found = replace(found, boxes=clip_boxes((found.boxes - origin) / factors, width, height))
-    found = found[box_sizes(found.boxes).min(axis=1) > 0]
-    if spec.class_shares:
-        return follow_field(found, spec.class_shares, spec.score_threshold)
-    return found
+    return found[box_sizes(found.boxes).min(axis=1) > 0]
 
 
 def _candidates(
@@ -58,7 +54,8 @@ def _candidates(
 ) -> tuple[np.ndarray, np.ndarray]:
     """The boxes that one tile owns, in the view's pixels, and their class scores."""
     tile = view[None, row.start : row.stop, column.start : column.stop]
-    (boxes,), (class_scores,) = runtime(np.ascontiguousarray(tile))
+    outputs = runtime(np.ascontiguousarray(tile))
+    (boxes,), (class_scores,) = outputs["places"], outputs["scores"]
     # NumPy reduces short rows many times more slowly than it compares whole columns.
     scores = np.ascontiguousarray(class_scores.T).max(axis=0)
     best = np.flatnonzero((scores >= min_score) & (scores > 0))

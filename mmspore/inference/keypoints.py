@@ -26,6 +26,7 @@ def locate_keypoints(
             crop_around(image, centre, scale * np.eye(2), size)
             for centre, scale in zip(centres[batch], scales[batch], strict=True)
         ]
-        points[batch], scores[batch] = runtime(np.stack(crops))
+        outputs = runtime(np.stack(crops))
+        points[batch], scores[batch] = outputs["places"], outputs["scores"]
     points = (points - np.array(size[::-1]) / 2) / scales[:, None, None] + centres[:, None]
     return points.clip(0, image.shape[1::-1]), scores

@@ -5,13 +5,15 @@ from dataclasses import replace
 
 import numpy as np
 
-from mmspore.records import Objects
+from mmspore.assay.shares import follow_field
+from mmspore.records import Objects, in_classes
 from mmspore.records.bodies import without_collapsed_bodies
 
 from .detection import detect
 from .keypoints import locate_keypoints
 from .runtime import Runtime
 from .scale import Loader, can_find_scale, detect_at_own_scale, find_diameter
+from .spec import ModelSpec
 
 
 class Measurer:
@@ -33,33 +35,41 @@ class Measurer:
         self.diameter = diameter or self.detector.diameter
 
     def __call__(self, image: np.ndarray, germinated: Sequence[str] | None = None) -> Objects:
-        """Spores of the `germinated` classes (by default the model's) get keypoints."""
-        return self.measure(image, germinated, self.find_diameter([lambda: image]))[0]
-
-    def find_diameter(
-        self, images: Sequence[Loader], um_per_px: float | None = None
-    ) -> float | None:
-        """The body length in a sample of images of one size, for `measure` to expect."""
-        if not self.finds_scale:
-            return None
-        microns = self.detector.body_microns
-        return find_diameter(self._detector, images, microns and um_per_px and microns / um_per_px)
+        """Spores of the `germinated` classes (by default the model's) get their tubes measured."""
+        return self.measure(image, germinated, self.find_diameter([lambda: image]))
 
     def measure(
         self, image: np.ndarray, germinated: Sequence[str] | None, expected: float | None
-    ) -> tuple[Objects, float | None]:
-        """The objects, and the body length in px at which they were looked for."""
+    ) -> Objects:
+        found, _ = self.find(image, expected)
+        return self.locate(image, called(found, self.detector), germinated)
+
+    def find_diameter(self, images: Sequence[Loader]) -> float | None:
+        """The body length in a sample of images of one size, for `find` to expect."""
+        return find_diameter(self._detector, images) if self.finds_scale else None
+
+    def find(self, image: np.ndarray, expected: float | None) -> tuple[Objects, float | None]:
+        """The objects with their raw scores, and the body length in px that they were sought at."""
         diameter = expected or self.diameter
         if self.finds_scale and diameter:
-            found, diameter = detect_at_own_scale(
-                self._detector, image, self.score_threshold, diameter
-            )
-        else:
-            found = detect(self._detector, image, self.score_threshold, diameter)
+            return detect_at_own_scale(self._detector, image, self.score_threshold, diameter)
+        return detect(self._detector, image, self.score_threshold, diameter), diameter
+
+    def locate(
+        self, image: np.ndarray, found: Objects, germinated: Sequence[str] | None
+    ) -> Objects:
+        """With the keypoints of the germinated spores, if there is a model for them."""
         if self._keypoints is None:
-            return found, diameter
+            return found
         names = self.detector.germinated if germinated is None else germinated
-        with_tubes = np.isin(self.detector.classes, names or [])[found.labels]
+        with_tubes = in_classes(self.detector.classes, names)[found.labels]
         keypoints = np.full((len(found), 4, 2), np.nan)
         keypoints[with_tubes], _ = locate_keypoints(self._keypoints, image, found.boxes[with_tubes])
-        return without_collapsed_bodies(replace(found, keypoints=keypoints)), diameter
+        return without_collapsed_bodies(replace(found, keypoints=keypoints))
+
+
+def called(found: Objects, spec: ModelSpec) -> Objects:
+    """Raw detections, with the doubtful calls settled as the model's description asks."""
+    if not spec.class_shares:
+        return found
+    return follow_field(found, spec.class_shares, spec.score_threshold)

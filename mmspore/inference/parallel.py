@@ -5,12 +5,9 @@ import threading
 from collections import deque
 from collections.abc import Callable, Collection, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import AbstractContextManager
 from typing import TypeVar
 
 import cv2
-import numpy as np
-from threadpoolctl import threadpool_limits
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -31,15 +28,6 @@ def cores() -> int:
 def free_cores() -> int:
     """The calling thread's core, and those that its fellow workers leave idle."""
     return getattr(_this_thread, "free_cores", None) or cores()
-
-
-def many_images() -> AbstractContextManager:
-    """Readies the process for workers that each take an image."""
-    # glibc keeps freed blocks for reuse once it has seen a larger one go, up to 32 MiB: see
-    # M_MMAP_THRESHOLD in mallopt(3). Otherwise each image faults in its pages afresh.
-    np.empty(31 * 2**20, np.uint8)
-    # OpenBLAS's threads spin after each of tracing's small products, on cores that are in use.
-    return threadpool_limits(1, "blas")
 
 
 def in_parallel(

@@ -14,21 +14,22 @@ from .parallel import free_cores
 from .spec import ModelSpec
 
 SPEC_KEY = "mmspore"
+Outputs = dict[str, np.ndarray]
 
 # ONNX Runtime's own builds report their use to Microsoft, unless this is set before they load.
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 
 
 class Runtime(Protocol):
-    """Maps (B, H, W, 3) uint8 RGB to two arrays, in input pixels. Safe to call from threads.
+    """Maps (B, H, W, 3) uint8 RGB, and any further inputs, to named arrays. Threads may share it.
 
-    A detector gives boxes (B, K, 4) and class scores (B, K, C), before NMS. A keypoint model
-    gives points (B, 4, 2) and their scores (B, 4).
+    A detector gives boxes (B, K, 4) as `places` and class `scores` (B, K, C), before NMS. A
+    keypoint model gives `places` (B, 4, 2) and their `scores` (B, 4). Places are in input pixels.
     """
 
     spec: ModelSpec
 
-    def __call__(self, batch: np.ndarray) -> tuple[np.ndarray, np.ndarray]: ...
+    def __call__(self, batch: np.ndarray, **inputs: np.ndarray) -> Outputs: ...
 
 
 class OnnxRuntime:
@@ -46,9 +47,10 @@ class OnnxRuntime:
             raise UserError(f"{path}: not a model written by `mmspore export`") from error
         self.spec = ModelSpec.from_dict(stored, path)
 
-    def __call__(self, batch: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        places, scores = self._session().run(None, {"images": batch})
-        return places, scores
+    def __call__(self, batch: np.ndarray, **inputs: np.ndarray) -> Outputs:
+        session = self._session()
+        names = [output.name for output in session.get_outputs()]
+        return dict(zip(names, session.run(names, {"images": batch, **inputs}), strict=True))
 
     def _session(self) -> Any:
         """A session's threads are fixed, so there is one for each way of sharing the cores."""

@@ -2,7 +2,7 @@
 
 A tiled detector is confident only near the size that it was trained at. Small windows are tried on
 a ladder of sizes, and the best rung is then corrected until the boxes found have the size that the
-model knows. Tubes play no part, as they change with the dose.
+model knows. Tubes play no part, as they change with the dose, and nor does a calibration.
 """
 
 import math
@@ -27,7 +27,9 @@ SMALLEST_BODY, LOWEST_RUNG = 6, 9  # px
 RUNG = 1.7
 # Sides of the windows that are tried, in input px.
 LADDER_WINDOW, SIZING_WINDOW = 384, 512
-SAMPLED_IMAGES = 12
+SAMPLED_IMAGES, _LADDER_WINDOWS = 12, 6
+# Steps of 6% keep the scale, and so every count, from moving with the images that were sampled.
+_STEPS_AN_OCTAVE = 12
 # Evidence counts a certain spore as 1. Dirt on an empty slide must not reach the least.
 LEAST_EVIDENCE, AMPLE_EVIDENCE = 1.5, 6
 # Bodies within the first factor of the expected size confirm it; past the second, they refute it.
@@ -47,31 +49,21 @@ def spread_sample(count: int) -> list[int]:
 def sample_like(field: Field, fields: Sequence[Field]) -> list[Loader]:
     """The images by which to judge the scale of those `fields` that have the size of `field`."""
     size = field.width, field.height
-    alike = [other.path for other in fields if (other.width, other.height) == size]
+    alike = [other.image for other in fields if (other.width, other.height) == size]
     return [partial(read_image, alike[index]) for index in spread_sample(len(alike))]
 
 
-def find_diameter(
-    runtime: Runtime, images: Sequence[Loader], guess: float | None = None, windows: int = 6
-) -> float | None:
-    """The body length in px in images of one size, or None if too few spores show.
-
-    A `guess` that the images bear out saves trying the ladder, on up to `windows` windows a rung.
-    """
+def find_diameter(runtime: Runtime, images: Sequence[Loader]) -> float | None:
+    """The body length in px in images of one size, on the grid. None if too few spores show."""
     search = _Search(runtime, images)
-    if guess and search.fits(guess):
-        seen = [search.look(guess, SIZING_WINDOW, turn) for turn in range(2)]
-        sizes = np.concatenate([sizes for _, sizes in seen])
-        if sum(evidence for evidence, _ in seen) >= AMPLE_EVIDENCE and not _is_off(sizes):
-            return search.refine(guess * _typical(sizes))
-    rung = search.best_rung(windows)
+    rung = search.best_rung(min(2 * len(images), _LADDER_WINDOWS))
     return rung and search.refine(rung)
 
 
 def detect_at_own_scale(
     runtime: Runtime, image: np.ndarray, min_score: float, expected: float
 ) -> tuple[Objects, float]:
-    """`detect` at the `expected` diameter, unless the image was taken with another objective."""
+    """`detect` at its group's diameter. An image that belies that is a group of its own."""
     spec = runtime.spec
 
     def attempt(diameter: float) -> tuple[Objects, float, np.ndarray]:
@@ -83,19 +75,19 @@ def detect_at_own_scale(
     borne_out = len(sizes) and abs(math.log(_typical(sizes))) < math.log(SAME_SCALE)
     if evidence >= LEAST_EVIDENCE / (6 if borne_out else 2) and not _is_off(sizes):
         return found, expected
-    alone = [lambda: image]
-    # Sure boxes that are a little off give the scale themselves, which spares the ladder.
-    nearly = evidence >= LEAST_EVIDENCE and not _is_off(sizes, RUNG)
-    if nearly and _Search(runtime, alone).fits(implied := round(expected * _typical(sizes), 1)):
-        again, more_evidence, sizes = attempt(implied)
-        if len(sizes) >= 3 and not _is_off(sizes, SAME_SCALE):
-            return (again, implied) if more_evidence > evidence else (found, expected)
-    own = find_diameter(runtime, alone, windows=2)
+    own = find_diameter(runtime, [lambda: image])
     if own and abs(math.log(own / expected)) > math.log(OTHER_SCALE):
         again, more_evidence, _ = attempt(own)
         if more_evidence > evidence:
             return again, own
     return found, expected
+
+
+def on_grid(spec: ModelSpec, diameter: float) -> float:
+    """The nearest of the lengths that are whole steps from the one at the network's input."""
+    assert spec.body_size
+    steps = round(math.log2(diameter / spec.body_size) * _STEPS_AN_OCTAVE)
+    return round(spec.body_size * 2 ** (steps / _STEPS_AN_OCTAVE), 1)
 
 
 class _Search:
@@ -137,7 +129,7 @@ class _Search:
             diameter *= _typical(sizes)
             if not _is_off(sizes, SAME_SCALE):
                 break
-        return round(diameter, 1)
+        return on_grid(self.spec, diameter)
 
     def look(self, diameter: float, side: int, turn: int) -> tuple[float, np.ndarray]:
         """`_judge` one window. Turns go through the images' middles, then further out."""

@@ -5,7 +5,7 @@ from typing import Any, Literal, Self
 
 from mmspore.errors import UserError
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 @dataclass(frozen=True)
@@ -26,8 +26,6 @@ class ModelSpec:
     # Where boxes hold the tubes, only those of ungerminated spores tell.
     body_box: float | None = None
     boxes_hold_tubes: bool = False
-    # Tiled: a body's usual length in µm, which turns a calibration into a first guess of the scale.
-    body_microns: float | None = None
     # Tiled: each class's share of the training objects. With it, calls follow the field's shares.
     class_shares: tuple[float, ...] | None = None
     # Tiled: the longest box side in training, in input px. Tiles overlap by at least this.
@@ -60,6 +58,7 @@ class ModelSpec:
             }
             if values.pop("format_version") > FORMAT_VERSION:
                 raise UserError(f"{source}: made by a newer mmspore; upgrade to open it")
+            values.pop("body_microns", None)  # Format 1 could guess the scale from a calibration.
             return cls(**values)
         except (AttributeError, KeyError, TypeError) as error:
             raise UserError(f"{source}: its model description is damaged ({error})") from error

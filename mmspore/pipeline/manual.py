@@ -3,7 +3,7 @@
 import logging
 import os
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -13,13 +13,14 @@ import pandas as pd
 from mmspore.assay.counting import Counting
 from mmspore.assay.grouping import Grouping
 from mmspore.assay.rules import ANY_TUBE
+from mmspore.assay.tally import Tally
 from mmspore.errors import UserError
 from mmspore.io.results.folder import ResultFolder
-from mmspore.io.results.store import digest
 from mmspore.io.tables.cells import first_few, write_table
 from mmspore.io.tables.sheets import read_hand_counts
-from mmspore.records import Field, class_key, germinated_classes
+from mmspore.records import Field, ImageRef, class_key, germinated_classes
 
+from .options import Options
 from .sources import LabelSource, Source
 
 if TYPE_CHECKING:
@@ -38,7 +39,7 @@ class ManualScoring:
         self._counts: pd.DataFrame | None = None
         self._fields: dict[str, Field] = {}
         if path.suffix.lower() in (".csv", ".tsv", ".xlsx", ".xls"):
-            self._counts = read_hand_counts(path, source.images)
+            self._counts = read_hand_counts(path, source.paths)
         else:
             self._fields = reviewed_fields(path, source)
 
@@ -46,13 +47,15 @@ class ManualScoring:
     def simulated(self) -> bool:
         return any(field.origin == "simulated" for field in self._fields.values())
 
-    def compare(self, images: pd.DataFrame, grouping: Grouping, counting: Counting) -> "Agreement":
-        """`images` is the run's table of images."""
+    def compare(
+        self, tally_of: Callable[[str], Tally | None], grouping: Grouping, counting: Counting
+    ) -> "Agreement":
+        """`tally_of` gives the run's count of an image, or None if it failed."""
         from mmspore.assay.agreement import compare_with_manual
 
         manual = self._count_labels(counting) if self._counts is None else self._counts
-        columns = ["image", "spores", "germinated", "degree"]
-        machine = grouping.sheet[["image", *grouping.treatment]].merge(images[columns], on="image")
+        counted = _count_table({name: tally_of(name) for name in manual["image"]})
+        machine = grouping.sheet[["image", *grouping.treatment]].merge(counted, on="image")
         return compare_with_manual(machine, manual, grouping.treatment)
 
     def _count_labels(self, counting: Counting) -> pd.DataFrame:
@@ -66,22 +69,30 @@ class ManualScoring:
                     f"which are not among this run's: {', '.join(self._source.classes)}"
                 )
             germinated = counting.germinated
-        rows = []
+        tallies = {}
         for name, field in self._fields.items():
             # Points decide the border rule, so the labels use theirs only if the run has some too.
-            points = field.objects.keypoints if self._source.has_points else None
-            field = replace(field, name=name, objects=replace(field.objects, keypoints=points))
-            # Someone who placed no points has applied the lab's rule in choosing the class.
-            rule = ANY_TUBE if points is None else counting.rule
-            tally = replace(counting, germinated=germinated, rule=rule)(field).tally()
-            rows.append((name, tally.spores, tally.germinated, tally.degree))
-        return pd.DataFrame(rows, columns=["image", "spores", "germinated", "degree"])
+            objects = field.objects
+            if not self._source.has_points:
+                objects = replace(objects, keypoints=None, tubes=None)
+            # Someone who drew no tubes has applied the lab's rule in choosing the class.
+            rule = (
+                ANY_TUBE if objects.keypoints is None and objects.tubes is None else counting.rule
+            )
+            count = replace(counting, germinated=germinated, rule=rule)
+            tallies[name] = count(replace(field, name=name, objects=objects)).tally()
+        return _count_table(tallies)
+
+
+def _count_table(tallies: Mapping[str, Tally | None]) -> pd.DataFrame:
+    rows = [(name, t.spores, t.germinated, t.degree) for name, t in tallies.items() if t]
+    return pd.DataFrame(rows, columns=["image", "spores", "germinated", "degree"])
 
 
 def reviewed_fields(path: Path, source: Source) -> dict[str, Field]:
     """The labels at `path` that are not unreviewed predictions, by the run's image names."""
-    folders = sorted({image.parent for image in source.images.values()})
-    fields = LabelSource([path], image_folders=folders).fields.values()
+    folders = sorted({image.path.parent for image in source.images.values()})
+    fields = LabelSource(Options([path], path), image_folders=folders).fields.values()
     reviewed = [field for field in fields if field.origin != "predicted"]
     if not reviewed:
         raise UserError(
@@ -93,9 +104,9 @@ def reviewed_fields(path: Path, source: Source) -> dict[str, Field]:
     return _matched(reviewed, source.images, path)
 
 
-def _matched(fields: list[Field], images: Mapping[str, Path], source: Path) -> dict[str, Field]:
+def _matched(fields: list[Field], images: Mapping[str, ImageRef], source: Path) -> dict[str, Field]:
     """Fields by the run's name for their image: the same file, or else a copy of that name."""
-    by_path = {os.path.realpath(path): name for name, path in images.items()}
+    by_path = {_resolved(image): name for name, image in images.items()}
     by_ending = defaultdict(list)
     for name in images:
         parts = name.split("/")
@@ -103,7 +114,7 @@ def _matched(fields: list[Field], images: Mapping[str, Path], source: Path) -> d
             by_ending["/".join(parts[start:])].append(name)
     matched, strangers = {}, []
     for field in fields:
-        name = by_path.get(os.path.realpath(field.path), field.name)
+        name = by_path.get(_resolved(field.image), field.name)
         names = [name] if name in images else by_ending[name]
         if len(names) == 1:
             matched[names[0]] = field
@@ -117,14 +128,19 @@ def _matched(fields: list[Field], images: Mapping[str, Path], source: Path) -> d
     return matched
 
 
-def offer_sample(images: pd.DataFrame, grouping: Grouping, folder: ResultFolder) -> int:
+def _resolved(image: ImageRef) -> ImageRef:
+    return replace(image, path=Path(os.path.realpath(image.path)))
+
+
+def offer_sample(
+    images: pd.DataFrame, grouping: Grouping, folder: ResultFolder, staging: Path
+) -> int:
     """Write a blank table of hand counts for a few random images; return how many."""
     from mmspore.assay.agreement import sample_for_scoring
 
     measured = grouping.sheet[grouping.sheet["image"].isin(images.dropna(subset="spores")["image"])]
     names = sample_for_scoring(measured, grouping.treatment)
-    if not (folder.keep(SAMPLE_FILE, digest(names)) or folder.is_edited(SAMPLE_FILE)):
+    if not folder.is_edited(SAMPLE_FILE):
         blank = pd.DataFrame({"image": names, "spores": None, "germinated": None})
-        write_table(blank, folder.path / SAMPLE_FILE)
-        folder.record(SAMPLE_FILE, digest(names))
+        write_table(blank, staging / SAMPLE_FILE)
     return len(names)

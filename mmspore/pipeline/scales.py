@@ -1,40 +1,41 @@
-"""The scale of a run's images: found once for each image size and calibration, then kept."""
+"""The scale of a run's images: found once for each image size, then kept."""
 
 import logging
 import threading
 from collections import defaultdict
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property, partial
-from pathlib import Path
 
 import numpy as np
 
 from mmspore.errors import UserError
-from mmspore.inference.measurer import Measurer
-from mmspore.inference.scale import spread_sample
+from mmspore.inference.scale import Loader, spread_sample
 from mmspore.io.images import image_size
-from mmspore.io.results.store import RecordStore, digest, image_stamp
+from mmspore.io.results.store import Store, digest, image_stamp
+from mmspore.records import ImageRef
 
 log = logging.getLogger(__name__)
 
 
 class Scales:
     """A stored scale holds while the images that it was judged by are there, unchanged. Adding
-    images to a folder therefore does not have the others measured again."""
+    images to a folder therefore does not have the others measured again.
+
+    `estimate` gives the body length in a sample of images, and `key` stands for its model.
+    """
 
     def __init__(
         self,
-        images: Mapping[str, Path],
-        um_per_px: Mapping[str, float],
+        images: Mapping[str, ImageRef],
         read: Callable[[str], np.ndarray],
-        measurer: Callable[[], Measurer],
-        store: RecordStore,
+        estimate: Callable[[Sequence[Loader]], float | None],
+        store: Store,
+        key: str,
     ) -> None:
-        self._images, self._um_per_px = images, um_per_px
-        self._read, self._measurer, self._store = read, measurer, store
+        self._images, self._read, self._estimate = images, read, estimate
+        self._store, self._key = store, key
         self._diameters: dict[str, float | None] = {}
-        self._unread: set[str] = set()
         self._searching = threading.Lock()
 
     def expected(self, name: str) -> float | None:
@@ -48,14 +49,14 @@ class Scales:
     @cached_property
     def _groups(self) -> dict[str, tuple[tuple[int, int], list[str]]]:
         groups = defaultdict(list)
-        for name, path in self._images.items():
+        for name, image in self._images.items():
             with suppress(UserError):  # Measuring the image will report it.
-                groups[image_size(path), self._um_per_px.get(name)].append(name)
-        return {name: (size, alike) for (size, _), alike in groups.items() for name in alike}
+                groups[image_size(image)].append(name)
+        return {name: (size, alike) for size, alike in groups.items() for name in alike}
 
     def _settle(self, size: tuple[int, int], names: list[str]) -> float | None:
-        stored, key = self._store.load_scales(), digest(size, self._um_per_px.get(names[0]))
-        known = stored.get(key)
+        key = digest(self._key, size)
+        known = self._store.load_data("scales", key)
         # Where nothing was found, images that came since may do better.
         if not (
             known
@@ -63,12 +64,9 @@ class Scales:
             and known["sample"] == self._stamps([n for n in known["sample"] if n in self._images])
         ):
             sample = [names[index] for index in spread_sample(len(names))]
-            loaders = [partial(self._read_or_blank, name, size) for name in sample]
-            found = self._measurer().find_diameter(loaders, self._um_per_px.get(names[0]))
+            found = self._estimate([partial(self._read_or_blank, name, size) for name in sample])
             known = dict(diameter=found, images=len(names), sample=self._stamps(sample))
-            # A focal stack that was refused will be read once the user asks for it to be fused.
-            if self._unread.isdisjoint(sample):
-                self._store.save_scales(stored | {key: known})
+            self._store.save_data("scales", key, known)
         if known["diameter"]:
             log.info(
                 "Spore bodies are about %.0f px long in the %d×%d images.", known["diameter"], *size
@@ -82,11 +80,10 @@ class Scales:
         return known["diameter"]
 
     def _stamps(self, names: list[str]) -> dict[str, str]:
-        return {name: image_stamp(self._images[name]) for name in names}
+        return {name: image_stamp(self._images[name].path) for name in names}
 
     def _read_or_blank(self, name: str, size: tuple[int, int]) -> np.ndarray:
         try:
             return self._read(name)
         except UserError:  # Measuring the image will report it.
-            self._unread.add(name)
             return np.zeros((size[1], size[0], 3), np.uint8)

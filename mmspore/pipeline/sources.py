@@ -1,11 +1,15 @@
-"""Where a run's fields come from: a model, by way of the store, or label files."""
+"""Where a run's fields come from: a model or label files, by way of the store's stages.
+
+The stages are `models` and `scales`, then for each image `found`, which is the model's raw objects,
+and `examined`, which is what the pixels show once the spores are known: points, tubes and blur.
+"""
 
 import threading
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
@@ -13,43 +17,23 @@ import numpy as np
 import pandas as pd
 
 from mmspore.errors import UserError
-from mmspore.inference.measurer import Measurer
+from mmspore.inference.measurer import Measurer, called
 from mmspore.inference.scale import can_find_scale
 from mmspore.inference.spec import ModelSpec
-from mmspore.io.images import find_images, read_image
-from mmspore.io.results.folder import OVERLAYS, PRIVATE
-from mmspore.io.results.store import Record, RecordStore, digest, image_stamp
+from mmspore.io.images import list_images, read_image
+from mmspore.io.results.folder import OVERLAYS, STORE
+from mmspore.io.results.store import Record, Store, digest, image_stamp
 from mmspore.io.tables.sheets import read_sheet
-from mmspore.records import Field, ImageRef, class_key, germinated_classes
-from mmspore.records.bodies import without_collapsed_bodies
+from mmspore.morphology.blur import measure_blur
+from mmspore.morphology.tubes import trace_tubes
+from mmspore.records import Field, ImageRef, Objects, class_key, germinated_classes
+from mmspore.records.bodies import placed_points, without_collapsed_bodies
 
 from .model_choice import ModelChoice
+from .options import Options
 from .scales import Scales
 
 Pixels = Callable[[], np.ndarray]
-
-
-def open_source(
-    inputs: Sequence[Path | str],
-    out: Path,
-    model: ModelChoice | None,
-    from_labels: bool,
-    germinated: Sequence[str] = (),
-    fuse: bool = False,
-) -> "Source":
-    """The predictions of `model`, or with `from_labels` the label files among the inputs."""
-    if model and from_labels:
-        raise UserError("give --model or --from-labels, not both")
-    if not (model or from_labels):
-        raise UserError(
-            "name a model with --model, or count label files with --from-labels. There is no "
-            "default model, because one for another species gives plausible wrong numbers."
-        )
-    source = (
-        ModelSource(inputs, model, out, germinated) if model else LabelSource(inputs, germinated)
-    )
-    source.fuse = fuse
-    return source
 
 
 class ImageError(UserError):
@@ -59,13 +43,15 @@ class ImageError(UserError):
 class Source(ABC):
     """Making one runs no model, so a sample sheet can be checked against `images` first."""
 
-    images: dict[str, Path]
-    # Images that have no label file. They are left out, but a sample sheet may list them.
-    unlabelled: dict[str, Path]
-    # Those of `images` whose labels are already known to be unreadable, with the cause.
-    unreadable: dict[str, str]
-    # Whether the pages of a TIFF are focal planes, to be fused into one image.
-    fuse = False
+    images: dict[str, ImageRef]
+
+    def __init__(self, options: Options, germinated: Sequence[str]) -> None:
+        self._options, self._named = options, germinated
+        self._store = Store(Path(options.out) / STORE)
+        # Images that have no label file. They are left out, but a sample sheet may list them.
+        self.unlabelled: dict[str, ImageRef] = {}
+        # Those of `images` whose labels are already known to be unreadable, with the cause.
+        self.unreadable: dict[str, str] = {}
 
     @property
     @abstractmethod
@@ -78,7 +64,8 @@ class Source(ABC):
 
     @property
     @abstractmethod
-    def has_points(self) -> bool: ...
+    def has_points(self) -> bool:
+        """Whether tubes are measured, by placed points or by centre lines."""
 
     @abstractmethod
     def describe(self) -> dict[str, Any]:
@@ -89,59 +76,96 @@ class Source(ABC):
         """Changes whenever the image or its field does."""
 
     @abstractmethod
-    def field(self, name: str, pixels: Pixels | None = None) -> Field:
-        """An image's field. `pixels` is called only if the image has yet to be measured."""
+    def field(self, name: str, pixels: Pixels) -> Field:
+        """An image's objects. `pixels` is called only if they have yet to be found."""
+
+    @abstractmethod
+    def _with_tubes(self, field: Field, image: np.ndarray) -> Objects: ...
+
+    def examined(self, field: Field, pixels: Pixels) -> Field:
+        """A field of spores with their tubes, and its blur."""
+
+        def examine() -> Record:
+            found = self._with_tubes(field, pixels())
+            # Label files hold two decimals, and a recount must give the same lengths.
+            added = Objects(found.boxes, found.labels, None, found.keypoints, tubes=found.tubes)
+            blur = measure_blur(pixels(), found.boxes, field.notes.get("diameter"))
+            return Record(field.width, field.height, _as_written(added), blur)
+
+        key = digest(self.key(field.name), self.has_points and self.germinated)
+        _, _, added, blur = self._store.record("examined", key, examine)
+        objects = replace(field.objects, keypoints=added.keypoints, tubes=added.tubes)
+        return replace(field, objects=objects, notes={**field.notes, **blur})
+
+    def pixels(self, name: str) -> Pixels:
+        """Reads the image when first called, and then holds it."""
+        return cache(lambda: self.read(name))
 
     def read(self, name: str) -> np.ndarray:
-        return read_image(ImageRef(self.images[name]), self.fuse)
+        try:
+            return read_image(self.images[name], self._options.fuse)
+        except UserError as error:
+            raise ImageError(str(error)) from error
 
     def read_sheet(self, path: Path) -> pd.DataFrame:
         """The sample sheet, checked against the images. Unreadable ones may be absent from it."""
         optional = {*self.unlabelled, *self.unreadable}
-        sheet = read_sheet(path, self.images | self.unlabelled, optional)
+        sheet = read_sheet(path, self.paths, optional)
         return sheet[sheet["image"].isin(self.images)].reset_index(drop=True)
 
-    def calibrate(self, um_per_px: Mapping[str, float]) -> None:
-        """Give the calibration of those images that have one, before any is measured."""
-        return  # Only a model's search for the scale has a use for it.
+    @property
+    def paths(self) -> dict[str, Path]:
+        """The file of each image, labelled or not."""
+        return {name: image.path for name, image in (self.images | self.unlabelled).items()}
 
     def reads_from(self, folder: Path) -> bool:
         """Whether label files in `folder` are among the inputs."""
         return False
+
+    def _image_key(self, name: str) -> str:
+        image = self.images[name]
+        plane = replace(image, path=Path(name))
+        return digest(plane, image_stamp(image.path), self._options.fuse)
 
 
 class ModelSource(Source):
     """Predictions. The networks are loaded only once something is missing from the store."""
 
     def __init__(
-        self,
-        inputs: Sequence[Path | str],
-        model: ModelChoice,
-        out: Path,
-        germinated: Sequence[str] = (),
+        self, options: Options, model: ModelChoice, germinated: Sequence[str] = ()
     ) -> None:
-        self.images = find_images(inputs, exclude=[out / OVERLAYS])
-        self.unlabelled, self.unreadable = {}, {}
-        self._model, self._named = model, germinated
-        self._store = RecordStore(out / PRIVATE / "records" / digest(model.key))
+        super().__init__(options, germinated)
+        self.images = list_images(options.inputs, exclude=[Path(options.out) / OVERLAYS])
+        self.model = model
         self._keys: dict[str, str] = {}
-        self._um_per_px: dict[str, float] = {}
         # Body length in px, by the name of each image seen so far.
         self._diameters: dict[str, float] = {}
         self._measurer: Measurer | None = None
         self._loading = threading.Lock()
-        self._scales = Scales(self.images, self._um_per_px, self.read, self._load, self._store)
+        self._scales = Scales(
+            self.images,
+            self.read,
+            lambda sample: self.measurer.find_diameter(sample),
+            self._store,
+            digest(model.key, options.fuse),
+        )
+
+    @property
+    def measurer(self) -> Measurer:
+        with self._loading:
+            if self._measurer is None:
+                self._measurer = self.model.load()
+            return self._measurer
 
     @cached_property
     def _description(self) -> dict[str, Any]:
-        if (stored := self._store.load_model()) is None:
-            measurer = self._load()
+        if (stored := self._store.load_data("models", self.model.key)) is None:
             stored = {
-                "detector": measurer.detector.to_dict(),
-                "keypoints": measurer.keypoints and measurer.keypoints.to_dict(),
-                "score_threshold": measurer.score_threshold,
+                "detector": self.measurer.detector.to_dict(),
+                "keypoints": self.measurer.keypoints and self.measurer.keypoints.to_dict(),
+                "score_threshold": self.measurer.score_threshold,
             }
-            self._store.save_model(stored)
+            self._store.save_data("models", self.model.key, stored)
         return stored
 
     @cached_property
@@ -152,7 +176,7 @@ class ModelSource(Source):
     def classes(self) -> tuple[str, ...]:
         return self.detector.classes
 
-    @property
+    @cached_property
     def germinated(self) -> tuple[str, ...] | None:
         named = germinated_classes(self.classes, self._named) if self._named else None
         # One class cannot tell germinated spores from others, whatever it is called.
@@ -163,7 +187,7 @@ class ModelSource(Source):
         return self._description["keypoints"] is not None
 
     def describe(self) -> dict[str, Any]:
-        model = {"key": self._model.key, "settings": self._model.settings, **self._description}
+        model = {"key": self.model.key, "settings": self.model.settings, **self._description}
         model |= dict(diameter=None, scale=None)
         if self.detector.body_size and self._diameters:
             diameter = float(np.median(list(self._diameters.values())))
@@ -174,62 +198,53 @@ class ModelSource(Source):
             )
         return {"model": model}
 
-    def calibrate(self, um_per_px: Mapping[str, float]) -> None:
-        self._um_per_px.update(um_per_px)
-
     def key(self, name: str) -> str:
         if name not in self._keys:
-            # Only the germinated classes are given points.
-            with_points = self.germinated if self.has_points else None
-            stamp = image_stamp(self.images[name])
-            extras = [part for part in (self.fuse and "fused", self._expected(name)) if part]
-            self._keys[name] = digest(self._model.key, with_points, name, stamp, *extras)
+            self._keys[name] = digest(self.model.key, self._image_key(name), self._expected(name))
         return self._keys[name]
 
-    def field(self, name: str, pixels: Pixels | None = None) -> Field:
-        path, record = self.images[name], self._store.load(self.key(name))
-        if record is None:
-            if pixels is None:
-                raise UserError(f"{path}: its measurements were removed during the run")
-            image = pixels()
-            objects, diameter = self._load().measure(image, self.germinated, self._expected(name))
+    def field(self, name: str, pixels: Pixels) -> Field:
+        def find() -> Record:
+            objects, diameter = self.measurer.find(pixels(), self._expected(name))
             notes = dict(diameter=diameter) if diameter else {}
-            record = Record(image.shape[1], image.shape[0], objects, notes)
-            self._store.save(self.key(name), *record)
-        width, height, objects, notes = record
+            return Record(pixels().shape[1], pixels().shape[0], _as_written(objects), notes)
+
+        width, height, raw, notes = self._store.record("found", self.key(name), find)
         if "diameter" in notes:
             self._diameters[name] = notes["diameter"]
-        return Field(name, ImageRef(path), width, height, self.classes, objects, "predicted", notes)
+        objects, image = called(raw, self.detector), self.images[name]
+        return Field(name, image, width, height, self.classes, objects, "predicted", notes)
+
+    def _with_tubes(self, field: Field, image: np.ndarray) -> Objects:
+        found = self.measurer.locate(image, field.objects, self.germinated)
+        if found.keypoints is None:
+            return found
+        return replace(found, tubes=trace_tubes(image, found, complete=True))
 
     def _expected(self, name: str) -> float | None:
-        searched = self._model.settings["diameter"] is None and can_find_scale(self.detector)
+        searched = self.model.settings["diameter"] is None and can_find_scale(self.detector)
         return self._scales.expected(name) if searched else None
-
-    def _load(self) -> Measurer:
-        with self._loading:
-            if self._measurer is None:
-                self._measurer = self._model.load()
-            return self._measurer
 
 
 class LabelSource(Source):
     """Label files in any format. A result folder, or its labels/, keeps the images' names."""
 
     def __init__(
-        self,
-        inputs: Sequence[Path | str],
-        germinated: Sequence[str] = (),
-        image_folders: Sequence[Path] = (),
+        self, options: Options, germinated: Sequence[str] = (), image_folders: Sequence[Path] = ()
     ) -> None:
         # A run with a model needs none of the label readers.
         from mmspore.io.labels.inputs import read_label_inputs
 
-        self._inputs, self._named = [Path(given).resolve() for given in inputs], germinated
-        found, self._earlier_runs = read_label_inputs(inputs, image_folders)
+        super().__init__(options, germinated)
+        found, self.earlier_runs = read_label_inputs(options.inputs, image_folders)
         self.fields = {each.name: each.field for each in found if each.field}
         self.unreadable = {each.name: each.cause for each in found if each.cause}
-        self.images = {each.name: each.path for each in found if each.field or each.cause}
-        self.unlabelled = {each.name: each.path for each in found if each.name not in self.images}
+        self.images = {}
+        for each in found:
+            kind = self.images if each.field or each.cause else self.unlabelled
+            kind[each.name] = each.field.image if each.field else ImageRef(each.path)
+        # Why an image could not be read, by its name. Its labels are counted without it.
+        self.unread: dict[str, str] = {}
 
     @cached_property
     def classes(self) -> tuple[str, ...]:
@@ -238,15 +253,16 @@ class LabelSource(Source):
 
     @cached_property
     def germinated(self) -> tuple[str, ...] | None:
-        earlier = [name for run in self._earlier_runs for name in run.get("germinated") or ()]
+        earlier = [name for run in self.earlier_runs for name in run.get("germinated") or ()]
         named = self._named or [name for name in earlier if name in self.classes]
         return germinated_classes(self.classes, named)
 
     @cached_property
     def has_points(self) -> bool:
         # Where nothing germinated, a keypoint model leaves no point in the files.
-        return any(run.get("has_points") for run in self._earlier_runs) or any(
-            field.objects.keypoints is not None for field in self.fields.values()
+        return any(run.get("has_points") for run in self.earlier_runs) or any(
+            field.objects.keypoints is not None or field.objects.tubes is not None
+            for field in self.fields.values()
         )
 
     def describe(self) -> dict[str, Any]:
@@ -260,23 +276,39 @@ class LabelSource(Source):
         return {"labels": labels}
 
     def key(self, name: str) -> str:
-        field = self.field(name)
+        field = self.fields[name]
         shapes = [values.tobytes() for values in field.objects.arrays().values()]
-        return digest(
-            image_stamp(field.path), field.classes, field.origin, *shapes, *["fused"] * self.fuse
-        )
+        return digest(self._image_key(name), field.classes, field.origin, *shapes)
 
-    def field(self, name: str, pixels: Pixels | None = None) -> Field:
+    def field(self, name: str, pixels: Pixels) -> Field:
         if name in self.unreadable:
             raise ImageError(self.unreadable[name])
         field = self.fields[name]
-        if field.origin == "predicted":
-            field = replace(field, objects=without_collapsed_bodies(field.objects))
-        if self.has_points and field.objects.keypoints is None:
-            missing = np.full((len(field.objects), 4, 2), np.nan)
-            return replace(field, objects=replace(field.objects, keypoints=missing))
-        return field
+        objects = field.objects
+        if field.origin == "predicted":  # Format 1 wrote such points.
+            objects = without_collapsed_bodies(objects)
+        if self.has_points and objects.tubes is None:
+            objects = replace(objects, keypoints=placed_points(objects))
+        return replace(field, objects=objects)
+
+    def examined(self, field: Field, pixels: Pixels) -> Field:
+        try:
+            return super().examined(field, pixels)
+        except ImageError as error:
+            self.unread[field.name] = str(error)
+            return field
+
+    def _with_tubes(self, field: Field, image: np.ndarray) -> Objects:
+        """Lines that a file holds are final, whoever drew them."""
+        objects = field.objects
+        if objects.keypoints is None or objects.tubes is not None:
+            return objects
+        return replace(objects, tubes=trace_tubes(image, objects))
 
     def reads_from(self, folder: Path) -> bool:
-        folder = folder.resolve()
-        return any(path == folder.parent or path.is_relative_to(folder) for path in self._inputs)
+        folder, inputs = folder.resolve(), (Path(each).resolve() for each in self._options.inputs)
+        return any(path == folder.parent or path.is_relative_to(folder) for path in inputs)
+
+
+def _as_written(objects: Objects) -> Objects:
+    return objects.moved(lambda points: points.round(2))

@@ -17,7 +17,7 @@ from .pages import format_number
 from .report import Plot, Report
 
 if TYPE_CHECKING:
-    from mmspore.apis.bundles import Bundles
+    from mmspore.pipeline.bundles import Bundles
 
 _MOST_BARS = 30
 # The traits shown, and their headings.
@@ -32,8 +32,8 @@ _TRAITS = {
 }
 
 
-def write_report(result: "Bundles", run: dict[str, Any], out: Path, staging: Path) -> None:
-    report, grouping = Report(result.measured, out, staging), result.grouping
+def write_report(result: "Bundles", run: dict[str, Any], staging: Path) -> None:
+    report, grouping = Report(result.run, staging), result.grouping
     titles = [title.removeprefix("accession ") for title in grouping.titles(grouping.sheet)]
     groups = dict(zip(grouping.sheet["image"], titles, strict=True))
     firsts = grouping.sheet.drop_duplicates(grouping.treatment)["image"]

@@ -27,17 +27,16 @@ from .pages import encode_jpeg
 from .report import Plot, Report
 
 if TYPE_CHECKING:
-    from mmspore.apis.germination import Germination
     from mmspore.assay.effects import FittedSeries
+    from mmspore.pipeline.germination import Germination
 
 _TREATMENTS_A_PLOT = 24
 _CLOSE_UP_SIDE = 320
 
 
-def write_report(
-    result: "Germination", run: dict[str, Any], out: Path, staging: Path, **context: Any
-) -> None:
-    report, grouping = Report(result.measured, out, staging), result.grouping
+def write_report(result: "Germination", run: dict[str, Any], staging: Path) -> None:
+    report, grouping = Report(result.run, staging), result.grouping
+    context: dict[str, Any] = dict(manual=result.run.manual, to_score=result.run.to_score)
     treatments = result.treatments.assign(
         title=grouping.titles(result.treatments), is_control=is_control(result.treatments)
     )
@@ -125,7 +124,7 @@ def _gallery(result: "Germination", threshold: float) -> list[tuple[DoubtfulSpor
 
     def close_ups(name: str) -> list[tuple[DoubtfulSpore, bytes]]:
         with suppress(UserError):  # Labels can be counted without their image.
-            image = result.measured.source.read(name)
+            image = result.run.source.read(name)
             return [(s, encode_jpeg(close_up(image, s, _CLOSE_UP_SIDE))) for s in by_image[name]]
         return []
 

@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 
 from mmspore.inference.parallel import in_parallel
 from mmspore.io.files import write_bytes
-from mmspore.pipeline.run import Measured
+from mmspore.pipeline.run import Run
 from mmspore.visualization.svg import figure_svg
 
 from .pages import render_report, thumbnail
@@ -38,10 +38,10 @@ class _Card:
 
 
 class Report:
-    """A report in the making. `out` holds the overlays; what is written goes to `staging`."""
+    """A report in the making. What is written goes to `staging`."""
 
-    def __init__(self, measured: Measured, out: Path, staging: Path) -> None:
-        self._measured, self._out, self._staging = measured, out, staging
+    def __init__(self, run: Run, staging: Path) -> None:
+        self._run, self._staging = run, staging
         self._plot_files: set[str] = set()
 
     def add_plot(self, figure: Figure, title: str) -> Plot:
@@ -68,13 +68,15 @@ class Report:
         `run` is the content of run.json, and `legend` says what the overlays' colours mean.
         `captions` and `groups` give, by image name, the line under an overlay and its heading.
         """
-        names = list(self._measured.overlays)
+        names = sorted(self._run.overlays)
         shown = names[:: math.ceil(len(names) / _MOST_OVERLAYS) or 1]
         side = min(1100, round(math.sqrt(_OVERLAY_PIXELS / max(len(shown), 1))))
 
         def card(name: str) -> _Card:
-            file = self._measured.overlays[name]
-            return _Card(name, captions.get(name, ""), file, thumbnail(self._out / file, side))
+            file = self._run.overlays[name]
+            return _Card(
+                name, captions.get(name, ""), file, thumbnail(self._run.folder.location(file), side)
+            )
 
         overlays: dict[str, list[_Card]] = defaultdict(list)
         for made in in_parallel(card, shown, pixels=4 * side**2):

@@ -21,7 +21,7 @@ from mmspore.engine.deploy.runtimes import TorchRuntime
 from mmspore.engine.runner.runner import BEST, LAST
 from mmspore.engine.runner.test_run import score_on_fields
 from mmspore.inference.measurer import Measurer
-from mmspore.inference.runtime import Runtime
+from mmspore.inference.runtime import Outputs, Runtime
 from mmspore.inference.scale import sample_like
 from mmspore.io.images import read_image, write_image
 from mmspore.io.machine import processor_name
@@ -110,7 +110,7 @@ def measure_fields(
         if (size := (field.width, field.height)) not in diameters:
             diameters[size] = measurer.find_diameter(sample_like(field, fields))
         image = read_image(field.image)
-        found = measurer.measure(image, germinated, diameters[size])[0]
+        found = measurer.measure(image, germinated, diameters[size])
         predicted = replace(field, classes=measurer.detector.classes, objects=found)
         if found.keypoints is None:  # Then the labels are counted without their points too.
             field = replace(field, objects=replace(field.objects, keypoints=None))
@@ -137,9 +137,9 @@ class _Stopwatch:
         self.starts: list[float] = []
         self.seconds = 0.0
 
-    def __call__(self, batch: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def __call__(self, batch: np.ndarray, **inputs: np.ndarray) -> Outputs:
         self.starts.append(time.perf_counter())
-        outputs = self._runtime(batch)  # arrays, so a GPU has finished
+        outputs = self._runtime(batch, **inputs)  # arrays, so a GPU has finished
         self.seconds += time.perf_counter() - self.starts[-1]
         return outputs
 

@@ -29,7 +29,9 @@ def checkpoint(tmp_path, monkeypatch):
 def assert_runs_as_pytorch_does(checkpoint, kind=OnnxRuntime):
     runtime = open_network(checkpoint)
     assert isinstance(runtime, kind)
-    np.testing.assert_allclose(runtime(BATCH)[0], open_runtime(checkpoint)(BATCH)[0], atol=0.01)
+    np.testing.assert_allclose(
+        runtime(BATCH)["places"], open_runtime(checkpoint)(BATCH)["places"], atol=0.01
+    )
 
 
 def test_a_later_run_needs_no_pytorch_and_sends_no_telemetry(checkpoint):

@@ -6,7 +6,7 @@ import pytest
 from mmspore.apis.simulate import simulate
 from mmspore.cli.main import main
 from mmspore.inference.measurer import Measurer
-from mmspore.pipeline import run as measuring
+from mmspore.pipeline import image_files
 from mmspore.pipeline.sharding import Rank
 
 IMAGES = 6
@@ -38,10 +38,7 @@ def as_rank(monkeypatch):
     def run(number, count, command):
         monkeypatch.setenv("SLURM_PROCID", str(number))
         monkeypatch.setenv("SLURM_STEP_NUM_TASKS", str(count))
-        try:
-            return main([*command, "--launcher", "slurm"])
-        except SystemExit as exit:
-            return exit.code
+        return main([*command, "--launcher", "slurm"])
 
     return run
 
@@ -65,14 +62,14 @@ def test_rank_0_makes_up_for_dead_ranks(alone, as_rank, living):
 
     assert as_rank(0, 3, command) == 1
     assert results(out) == results(alone / "alone")
-    assert not list(out.glob(".mmspore/overlays/*"))
+    assert not list(out.glob(".mmspore/waiting/*"))
 
 
 def test_rank_0_measures_nothing_twice(alone, as_rank, monkeypatch):
     command = arguments("germination", alone / "images", alone / "once")
-    work, measure, draw = [], Measurer.measure, measuring.draw_overlay
-    monkeypatch.setattr(Measurer, "measure", lambda *a: work.append("measure") or measure(*a))
-    monkeypatch.setattr(measuring, "draw_overlay", lambda *a: work.append("draw") or draw(*a))
+    work, measure, draw = [], Measurer.find, image_files.draw_overlay
+    monkeypatch.setattr(Measurer, "find", lambda *a: work.append("measure") or measure(*a))
+    monkeypatch.setattr(image_files, "draw_overlay", lambda *a: work.append("draw") or draw(*a))
     assert [as_rank(number, 2, command) for number in (1, 0, 1)] == [0, 1, 0]
     assert sorted(work) == ["draw"] * (IMAGES - 1) + ["measure"] * (IMAGES - 1)
 

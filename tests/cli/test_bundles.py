@@ -40,7 +40,7 @@ class Bench:
         )
         self.truth.append(objects)
 
-    def measure(self, image, germinated, expected):
+    def find(self, image, expected):
         """Misses the first small bundle, and calls the big one small as well."""
         self.calls += 1
         true = self.truth[image[0, 0, 0]][1:]

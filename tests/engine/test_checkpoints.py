@@ -75,7 +75,9 @@ def test_an_export_gives_pytorchs_boxes_at_any_size(trained, fields, half):
     exported, original = OnnxRuntime(export(trained, "m.onnx", half=half)), open_runtime(trained)
     assert exported.spec == original.spec
     batch = read_image(fields / "fusarium_00000.jpg")[None, :176, :240].copy()
-    np.testing.assert_allclose(exported(batch)[0], original(batch)[0], atol=0.1 if half else 1e-3)
+    np.testing.assert_allclose(
+        exported(batch)["places"], original(batch)["places"], atol=0.1 if half else 1e-3
+    )
 
 
 def test_a_shared_checkpoint_names_no_folder(trained, fields):

@@ -60,12 +60,12 @@ def test_each_config_exports_with_pytorchs_outputs_and_suits_a_graph(config):
     assert not waits.names
     Checkpoint(Path("m.pth"), model.state_dict(), spec, config=dict(model=cfg.model)).save()
 
-    places, scores = OnnxRuntime(export("m.pth"))(batch)
+    places, scores = OnnxRuntime(export("m.pth"))(batch).values()
     expected = TorchRuntime(model.eval(), spec)(batch)
     assert not np.allclose(places[0], places[1], atol=1e-3)
-    np.testing.assert_allclose(places, expected[0], atol=0.05)
+    np.testing.assert_allclose(places, expected["places"], atol=0.05)
     # A few cells tie for a peak.
-    assert np.isclose(scores, expected[1], rtol=0.01, atol=1e-6).mean() > 0.995
+    assert np.isclose(scores, expected["scores"], rtol=0.01, atol=1e-6).mean() > 0.995
 
 
 def test_a_trace_that_holds_for_one_size_only_is_refused():

@@ -51,8 +51,8 @@ def test_shapes_that_keep_coming_are_replayed_and_give_their_own_results(capture
     batches = [noise(count, seed) for seed, count in enumerate([3, 4, 4, 3, 1, 1, 1, 4])]
     results = [runtime(batch) for batch in batches]
     assert captured == [(4, None), (1, "shared")]
-    for batch, (boxes, _) in zip(batches, results, strict=True):
-        np.testing.assert_allclose(boxes, plain(batch)[0], atol=0.5)
+    for batch, result in zip(batches, results, strict=True):
+        np.testing.assert_allclose(result["places"], plain(batch)["places"], atol=0.5)
 
 
 def test_a_network_that_cannot_be_captured_is_tried_once(monkeypatch):
@@ -60,7 +60,7 @@ def test_a_network_that_cannot_be_captured_is_tried_once(monkeypatch):
     monkeypatch.setattr(gpu_runtime, "capture", lambda *given: attempts.append(given))
     plain, runtime = pair("pollen")
     for _ in range(5):
-        np.testing.assert_allclose(runtime(noise(1))[0], plain(noise(1))[0], atol=0.5)
+        np.testing.assert_allclose(runtime(noise(1))["places"], plain(noise(1))["places"], atol=0.5)
     assert len(attempts) == 1
 
 
@@ -87,7 +87,9 @@ def test_an_overflow_at_any_time_brings_back_full_precision(captured, first):
     for _ in range(3):
         runtime(noise(first))
     for count in (2, 1):
-        np.testing.assert_allclose(runtime(noise(count))[0], plain(noise(count))[0], atol=1e-3)
+        np.testing.assert_allclose(
+            runtime(noise(count))["places"], plain(noise(count))["places"], atol=1e-3
+        )
 
 
 @pytest.mark.slow

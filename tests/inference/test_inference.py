@@ -43,7 +43,9 @@ class RedBlobs:
         stats = cv2.connectedComponentsWithStats((image[..., 0] > 127).astype(np.uint8))[2][1:]
         boxes = np.hstack([stats[:, :2], stats[:, :2] + stats[:, 2:4]]).astype(np.float32)
         green = image[stats[:, 1] + stats[:, 3] // 2, stats[:, 0] + stats[:, 2] // 2, 1] > 127
-        return boxes[None], np.where(green[:, None], [0.1, 0.8], [0.9, 0.0])[None]
+        return dict(
+            places=boxes[None], scores=np.where(green[:, None], [0.1, 0.8], [0.9, 0.0])[None]
+        )
 
 
 class BlueCentroid:
@@ -54,7 +56,7 @@ class BlueCentroid:
     def __call__(self, batch):
         moments = [cv2.moments(cv2.subtract(crop[..., 2], crop[..., 0])) for crop in batch]
         centres = np.array([(m["m10"] / m["m00"], m["m01"] / m["m00"]) for m in moments]) + 0.5
-        return np.repeat(centres[:, None], 4, axis=1), np.ones((len(batch), 4))
+        return dict(places=np.repeat(centres[:, None], 4, axis=1), scores=np.ones((len(batch), 4)))
 
 
 def drawn(boxes, width, height, green=()):
@@ -145,4 +147,4 @@ def test_the_margin_reaches_the_farthest_point():
 def test_a_newer_format_is_refused():
     assert ModelSpec.from_dict(TILED.to_dict(), "model.pth") == TILED
     with pytest.raises(UserError, match="newer mmspore"):
-        ModelSpec.from_dict(TILED.to_dict() | {"format_version": 2}, "model.pth")
+        ModelSpec.from_dict(TILED.to_dict() | {"format_version": 99}, "model.pth")

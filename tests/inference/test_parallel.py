@@ -60,10 +60,12 @@ def calls_behind_a_busy_one(run, batches, most_pixels):
 
 def test_crops_of_several_images_share_a_batch_and_find_their_way_back():
     batches = [np.full((2, side, side, 3), n) for n, side in enumerate([4, 4, 8, 4, 4])]
-    calls, shapes = calls_behind_a_busy_one(lambda b: (b[:, 0, 0], -b[:, 0, 0]), batches, 6 * 16)
+    calls, shapes = calls_behind_a_busy_one(
+        lambda b: dict(a=b[:, 0, 0], b=-b[:, 0, 0]), batches, 6 * 16
+    )
     assert shapes == [(2, 4), (2, 8), (6, 4)]
     for number, call in enumerate(calls):
-        assert [part.tolist() for part in call.result()] == [
+        assert [part.tolist() for part in call.result().values()] == [
             [[sign * number] * 3] * 2 for sign in (1, -1)
         ]
 

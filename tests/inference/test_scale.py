@@ -11,6 +11,7 @@ from mmspore.inference.scale import detect_at_own_scale, find_diameter, spread_s
 from mmspore.inference.spec import ModelSpec
 from mmspore.io.images import write_image
 from mmspore.pipeline.model_choice import ModelChoice
+from mmspore.pipeline.options import Options
 from mmspore.pipeline.sources import ModelSource
 
 BODY = 16
@@ -23,7 +24,6 @@ SPEC = ModelSpec(
     body_size=BODY,
     diameter=BODY,
     body_box=BODY * 2**0.5,
-    body_microns=8,
     longest_box=60,
     size_divisor=16,
 )
@@ -41,7 +41,8 @@ class Discs:
         boxes = np.hstack([stats[:, :2], stats[:, :2] + stats[:, 2:4]]).astype(np.float32)
         sure = np.exp(-((np.log(stats[:, 3] / BODY) / 0.6) ** 4))
         has_tube = stats[:, 2] > 1.4 * stats[:, 3]
-        return boxes[None], (sure[:, None] * np.stack([has_tube, ~has_tube], 1))[None]
+        scores = sure[:, None] * np.stack([has_tube, ~has_tube], 1)
+        return dict(places=boxes[None], scores=scores[None])
 
 
 def slide(diameter, size=(900, 700), germinated=0.0, most=24):
@@ -81,14 +82,9 @@ def test_an_empty_slide_has_no_scale_and_no_spores():
     assert len(Measurer(Discs())(empty)) == 0
 
 
-def test_a_calibration_saves_work_and_a_wrong_one_does_no_harm():
-    image, calls = slide(41, most=99)[0], []
-    for um_per_px in 8 / 41, 8 / 11:
-        network = Discs()
-        found = Measurer(network).find_diameter([lambda: image], um_per_px)
-        assert found == pytest.approx(41, rel=0.07)
-        calls.append(network.calls)
-    assert calls[0] < calls[1]
+def test_the_scale_does_not_hang_on_which_images_are_sampled():
+    images = [slide(41, most=most)[0] for most in (6, 12, 99)]
+    assert len({find_diameter(Discs(), [lambda image=image: image]) for image in images}) == 1
 
 
 def test_a_given_diameter_is_obeyed():
@@ -102,10 +98,10 @@ def test_the_sample_has_no_repeats(count):
     assert max(sample) < count
 
 
-def test_spores_that_are_a_little_off_need_no_ladder():
+def test_spores_that_are_a_little_off_get_their_own_scale():
     network, (image, count) = Discs(), slide(44, size=(600, 600))
     found, diameter = detect_at_own_scale(network, image, 0.5, expected=32)
-    assert (len(found), network.calls) == (count, 2)
+    assert len(found) == count
     assert diameter == pytest.approx(44, rel=0.07)
 
 
@@ -120,8 +116,8 @@ def test_a_folder_with_two_objectives(tmp_path, monkeypatch):
         write_image(tmp_path / "images" / name, image)
 
     def measure():
-        source = ModelSource([tmp_path / "images"], model, tmp_path / "out")
-        fields = {name: source.field(name, lambda n=name: source.read(n)) for name in counts}
+        source = ModelSource(Options([tmp_path / "images"], tmp_path / "out"), model)
+        fields = {name: source.field(name, source.pixels(name)) for name in counts}
         assert {name: len(field.objects) for name, field in fields.items()} == counts
         return fields, source.describe()["model"]
 

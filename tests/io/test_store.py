@@ -1,23 +1,24 @@
 import numpy as np
-from safetensors.numpy import save_file
+import pytest
 
-from mmspore.io.results.store import RecordStore
-from mmspore.records import Objects
-
-OBJECTS = Objects(np.array([[1.0, 2, 3, 4]]), np.array([1]), np.array([[0.25, 0.5]]))
+from mmspore.io.results.store import Record, Store
+from mmspore.records import Lines, Objects, Tubes
 
 
-def test_notes_and_scales_come_back(tmp_path):
-    store = RecordStore(tmp_path)
-    assert store.load_scales() == {}
-    store.save("a", 64, 48, OBJECTS, dict(diameter=31.7))
-    store.save_scales(dict(camera=31.5))
-    width, height, objects, notes = store.load("a")
-    assert (width, height, notes, objects.scores.tolist()) == (64, 48, dict(diameter=31.7), [0.5])
-    assert store.load_scales() == dict(camera=31.5)
+def test_an_object_with_an_outline_and_five_branched_tubes_comes_back(tmp_path):
+    random = np.random.default_rng(0)
+    tree = [(random.random((4 + n, 2)), -1 if n < 5 else n - 5) for n in range(12)]
+    outline = random.random((30, 2))
+    shapes = dict(contours=Lines.pack([outline]), tubes=Tubes.pack([tree]), ids=np.array([7]))
+    objects = Objects([[1.0, 2, 3, 4]], [1], np.array([[0.25, 0.5]]), **shapes)
+    Store(tmp_path).record("found", "a", lambda: Record(64, 48, objects, dict(diameter=31.7)))
+    width, height, read, notes = Store(tmp_path).record("found", "a", pytest.fail)
+    assert (width, height, notes) == (64, 48, dict(diameter=31.7))
+    assert (read.scores.tolist(), read.numbers.tolist()) == ([0.5], [7])
+    np.testing.assert_equal((read.contours[0], read.tubes[0]), (outline, tree))
 
 
-def test_a_record_of_the_first_format_opens(tmp_path):
-    save_file({"header": np.array([1, 64, 48]), **OBJECTS.arrays()}, tmp_path / "a.safetensors")
-    record = RecordStore(tmp_path).load("a")
-    assert (record.objects.boxes.tolist(), record.notes) == ([[1, 2, 3, 4]], {})
+def test_stages_keep_their_data_apart(tmp_path):
+    Store(tmp_path).save_data("scales", "a", dict(camera=31.5))
+    assert Store(tmp_path).load_data("scales", "a") == dict(camera=31.5)
+    assert Store(tmp_path).load_data("models", "a") is None

@@ -63,7 +63,7 @@ def test_every_config_takes_a_step_and_predicts(config, fields):
     height, width = 128, 256 if spec.size_divisor > 32 else 160
     shape = spec.input_size if spec.task == "keypoints" else (height, width)
     image = np.random.default_rng(0).integers(256, size=(1, *shape, 3), dtype=np.uint8)
-    places, scores = TorchRuntime(model.eval(), spec)(image)
+    places, scores = TorchRuntime(model.eval(), spec)(image).values()
     assert np.isfinite(places).all() and np.isfinite(scores).all()
     if spec.task == "keypoints":
         assert (places.shape, scores.shape) == ((1, 4, 2), (1, 4))

@@ -41,7 +41,7 @@ def test_boxes_and_scores_on_the_pollen_validation_images(peer, peer_weights, po
         image = read_image(field.path)
         (result,) = theirs.predict(image[..., ::-1], conf=0.25, iou=0.7, verbose=False)
         expected.append(result.boxes.data.numpy())
-        (boxes,), (scores,) = ours(image[None])
+        (boxes,), (scores,) = ours(image[None]).values()
         likely = scores.max(1) > 0.25
         kept = merge(boxes[likely], scores[likely], iou=0.7, nested=True)
         found.append(np.column_stack([clip_boxes(kept.boxes, 640, 640), kept.scores, kept.labels]))

@@ -38,7 +38,7 @@ def test_each_export_is_of_its_checkpoint(name):
     size = exported.spec.input_size if exported.spec.task == "keypoints" else (128, 128)
     (field,) = simulate("fusarium", "field", images=1, size=size, diameter=32, spores=4)
     batch = read_image(field.path)[None]
-    assert np.median(np.abs(exported(batch)[0] - checkpoint(batch)[0])) < 0.2
+    assert np.median(np.abs(exported(batch)["places"] - checkpoint(batch)["places"])) < 0.2
 
 
 def test_fusarium_gives_the_ec50_of_the_true_labels():

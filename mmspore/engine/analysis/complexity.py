@@ -12,6 +12,7 @@ from torch.utils.flop_counter import FlopCounterMode
 from mmspore.engine.config.stock import task_of
 from mmspore.engine.config.tree import follow_input_size, nested_dicts, without_pretraining
 from mmspore.engine.deploy.runtimes import TorchRuntime
+from mmspore.inference.runtime import Outputs
 from mmspore.inference.spec import ModelSpec
 from mmspore.registry import MODELS
 from mmspore.upstream.scopes import task_scope
@@ -30,10 +31,10 @@ class CountingRuntime(TorchRuntime):
         # By the path of a module, such as "backbone.stem".
         self.by_module: Counter[str] = Counter()
 
-    def __call__(self, batch: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def __call__(self, batch: np.ndarray, **inputs: np.ndarray) -> Outputs:
         # The counter has no formula for the CPU's fused attention.
         with sdpa_kernel(SDPBackend.MATH), FlopCounterMode(display=False) as counter:
-            outputs = super().__call__(batch)
+            outputs = super().__call__(batch, **inputs)
         self.multiply_adds += counter.get_total_flops() // 2
         for name, flops in counter.get_flop_counts().items():
             if name not in ("Global", "Uint8Network"):

@@ -18,7 +18,7 @@ from mmspore.inference.runtime import SPEC_KEY, OnnxRuntime
 from mmspore.inference.spec import ModelSpec
 from mmspore.io.files import write_bytes
 
-from .runtimes import TorchRuntime, Uint8Network, is_exportable
+from .runtimes import OUTPUT_NAMES, TorchRuntime, Uint8Network, is_exportable
 
 HALF_MAX = float(np.finfo(np.float16).max)
 
@@ -60,11 +60,11 @@ def as_onnx(original: TorchRuntime, source: Path) -> OnnxRuntime:
         raise UserError(f"{source}: the network does not export ({cause}).\n{advice}") from error
     # Noise scores near 0 everywhere, so scores are compared by their ratio.
     # ONNX Runtime's sigmoid is good to about 1e-7 only.
-    tolerances = dict(rtol=1e-3, atol=1e-3), dict(rtol=1e-2, atol=1e-6)
-    for exported, expected, within in zip(results, original(checked_on), tolerances, strict=True):
+    for name, expected in original(checked_on).items():
+        exported, (rtol, atol) = results[name], (1e-2, 1e-6) if name == "scores" else (1e-3, 1e-3)
         # Where two cells tie for a peak, rounding may pick either.
         if exported.shape != expected.shape or (
-            np.isclose(exported, expected, within["rtol"], within["atol"]).mean() < 0.9
+            np.isclose(exported, expected, rtol, atol).mean() < 0.9
         ):
             raise UserError(f"{source}: the exported model differs from PyTorch's. {advice}")
     return runtime
@@ -84,7 +84,7 @@ def _trace(original: TorchRuntime, batch: np.ndarray) -> bytes:
             dynamo=False,
             opset_version=17,
             input_names=["images"],
-            output_names=["places", "scores"],
+            output_names=list(OUTPUT_NAMES),
             dynamic_axes=dict(images=axes, places=outputs, scores=outputs),
         )
     graph = onnx.load_from_string(serialised.getvalue())

@@ -12,13 +12,14 @@ from torch import Tensor, nn
 
 from mmspore.engine.runner.cuda_graphs import waiting_forbidden
 from mmspore.inference.batching import Batcher
+from mmspore.inference.runtime import Outputs
 from mmspore.inference.spec import ModelSpec
 
-from .runtimes import ONE_AT_A_TIME, Uint8Network
+from .runtimes import ONE_AT_A_TIME, Uint8Network, named_arrays
 
 log = logging.getLogger(__name__)
 
-Outputs = tuple[Tensor, Tensor]
+Tensors = tuple[Tensor, Tensor]
 
 # A batch has a pixel for each 4 kB of the card's memory: 5 images of 640 × 640 on 8 GB.
 _BYTES_A_PIXEL = 4096
@@ -41,23 +42,25 @@ class GpuRuntime:
         self._capturable = True
         self._batcher = Batcher(self._run, memory // _BYTES_A_PIXEL)
 
-    def __call__(self, batch: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def __call__(self, batch: np.ndarray, **inputs: np.ndarray) -> Outputs:
         return self._batcher(batch)
 
-    def _run(self, batch: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def _run(self, batch: np.ndarray) -> Outputs:
         with ONE_AT_A_TIME, torch.no_grad():
             images = torch.from_numpy(batch).to(self._device)
             if self._network is None:
                 half = _in_half(self._full)
                 self._network = half if _agrees(half, self._full, images) else self._full
             outputs = self._forward(images)
-            if self._network is not self._full and not all(np.isfinite(o).all() for o in outputs):
+            if self._network is not self._full and not all(
+                np.isfinite(o).all() for o in outputs.values()
+            ):
                 log.info("Half precision overflows on these images, so full precision takes over.")
                 self._graphs, self._network = {}, self._full
                 outputs = self._forward(images)
             return outputs
 
-    def _forward(self, images: Tensor) -> tuple[np.ndarray, np.ndarray]:
+    def _forward(self, images: Tensor) -> Outputs:
         assert self._network is not None
         # Batches are padded to a power of two, so that a few graphs serve every size.
         count = len(images)
@@ -68,7 +71,7 @@ class GpuRuntime:
             self._capture(images.new_zeros(shape))
         places, scores = self._graphs.get(shape, self._network)(images)
         # These copies are made before any other graph runs, so all graphs can share their memory.
-        return _to_array(places[:count]), _to_array(scores[:count])
+        return named_arrays(places[:count], scores[:count])
 
     def _capture(self, images: Tensor) -> None:
         assert self._network is not None
@@ -83,18 +86,18 @@ class GpuRuntime:
 class _Graph:
     """A replay reads and writes the very tensors that it was captured with."""
 
-    def __init__(self, images: Tensor, graph: Any, outputs: Outputs) -> None:
+    def __init__(self, images: Tensor, graph: Any, outputs: Tensors) -> None:
         self._images, self.graph, self._outputs = images, graph, outputs
 
-    def __call__(self, images: Tensor) -> Outputs:
+    def __call__(self, images: Tensor) -> Tensors:
         self._images[: len(images)] = images
         self.graph.replay()
         return self._outputs
 
 
 def capture(
-    network: Callable[[Tensor], Outputs], images: Tensor, pool: Any
-) -> tuple[Any, Outputs] | None:
+    network: Callable[[Tensor], Tensors], images: Tensor, pool: Any
+) -> tuple[Any, Tensors] | None:
     """A CUDA graph of one pass, and its outputs. None if the pass makes the host wait."""
     with torch.cuda.device(images.device):
         side = torch.cuda.Stream()
@@ -155,7 +158,3 @@ def _agrees(half: nn.Module, full: nn.Module, images: Tensor) -> bool:
         (one - other).reshape(count, -1)[best].abs().amax(1).quantile(0.75) <= limit
         for one, other, limit in zip(found, expected, (0.5, 0.01), strict=True)
     )
-
-
-def _to_array(values: Tensor) -> np.ndarray:
-    return values.to("cpu", torch.float32, copy=True).numpy()

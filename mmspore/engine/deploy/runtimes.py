@@ -12,6 +12,7 @@ from mmpose.structures import PoseDataSample
 from torch import Tensor, nn
 from torch.nn.utils.rnn import pad_sequence
 
+from mmspore.inference.runtime import Outputs
 from mmspore.inference.spec import ModelSpec
 from mmspore.models.detectors.dense import DenseDetector
 from mmspore.models.heads.locating import LocatingHead
@@ -20,6 +21,13 @@ from mmspore.upstream.scopes import task_scope
 
 # The registry scope is global, PyTorch already uses every core, and a CUDA graph is captured alone.
 ONE_AT_A_TIME = threading.Lock()
+OUTPUT_NAMES = ("places", "scores")
+
+
+def named_arrays(*outputs: Tensor) -> Outputs:
+    """Copies of a network's outputs, so that its own memory may be used again."""
+    arrays = (values.to("cpu", torch.float32, copy=True).numpy() for values in outputs)
+    return dict(zip(OUTPUT_NAMES, arrays, strict=True))
 
 
 def is_exportable(model: nn.Module) -> bool:
@@ -53,7 +61,7 @@ class TorchRuntime:
     def __init__(self, model: nn.Module, spec: ModelSpec) -> None:
         self.model, self.spec = model, spec
 
-    def __call__(self, batch: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def __call__(self, batch: np.ndarray, **inputs: np.ndarray) -> Outputs:
         with ONE_AT_A_TIME, torch.no_grad(), task_scope(self.spec.task):
             images = torch.tensor(batch, device=self.model.data_preprocessor.device)
             if is_exportable(self.model):
@@ -62,7 +70,7 @@ class TorchRuntime:
                 places, scores = self._stock_boxes(images)
             else:
                 places, scores = self._stock_keypoints(images)
-        return places.float().cpu().numpy(), scores.float().cpu().numpy()
+        return named_arrays(places, scores)
 
     def _stock_boxes(self, images: Tensor) -> tuple[Tensor, Tensor]:
         shape = tuple(images.shape[1:3])

@@ -14,6 +14,7 @@ from mmspore.engine.deploy.runtimes import TorchRuntime
 from mmspore.evaluation.detection_scores import LEAST_SCORE
 from mmspore.inference.detection import detect
 from mmspore.inference.keypoints import locate_keypoints
+from mmspore.inference.measurer import called
 from mmspore.inference.scale import can_find_scale, detect_at_own_scale, find_diameter, sample_like
 from mmspore.io.images import read_image
 from mmspore.records import Field, Objects
@@ -67,11 +68,13 @@ class MeasureLoop(ValLoop):
         image = read_image(field.image)
         if self.spec.task == "detection":
             if self.phase == "val" or self.dataloader.dataset.diameter_is_given:
-                return field, detect(runtime, image, LEAST_SCORE, diameter)
-            if not can_find_scale(self.spec):
-                return field, detect(runtime, image, LEAST_SCORE)
-            expected = self._expected_diameter(runtime, field)
-            return field, detect_at_own_scale(runtime, image, LEAST_SCORE, expected)[0]
+                found = detect(runtime, image, LEAST_SCORE, diameter)
+            elif can_find_scale(self.spec):
+                expected = self._expected_diameter(runtime, field)
+                found, _ = detect_at_own_scale(runtime, image, LEAST_SCORE, expected)
+            else:
+                found = detect(runtime, image, LEAST_SCORE)
+            return field, called(found, self.spec)
         truth = keypoint_spores(field, self.spec.germinated)
         points, scores = locate_keypoints(runtime, image, truth.boxes)
         found = replace(truth, keypoints=points, class_scores=scores.mean(axis=1, keepdims=True))

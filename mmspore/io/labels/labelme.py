@@ -87,12 +87,13 @@ def to_labelme(field: Field, image_path: str = "") -> dict[str, Any]:
     }
 
 
-def write_labelme(field: Field, path: Path) -> None:
-    """Write a file that Labelme opens, pointing at the image where it lies."""
+def write_labelme(field: Field, path: Path, final_path: Path | None = None) -> None:
+    """Write a file that Labelme opens, pointing at the image from where the file will lie."""
+    folder = (final_path or path).parent
     try:
-        image = Path(os.path.relpath(absolute(field.path), absolute(path).parent))
+        image = Path(os.path.relpath(absolute(field.path), absolute(folder)))
         # Out of a linked folder, `..` leads somewhere else.
-        if (path.parent / image).resolve() != field.path.resolve():
+        if (folder / image).resolve() != field.path.resolve():
             image = absolute(field.path)
     except ValueError:  # another Windows drive
         image = absolute(field.path)

@@ -1,8 +1,9 @@
-"""Each image's raw predictions, kept so that no image is measured twice."""
+"""The hidden store of a result folder: what each stage of a run has made, kept by key."""
 
 import hashlib
 import json
-from collections.abc import Mapping
+from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -10,10 +11,11 @@ import numpy as np
 from safetensors import SafetensorError
 from safetensors.numpy import load, save
 
-from mmspore.errors import UserError
+from mmspore import __version__
 from mmspore.io.files import write_bytes, write_json
 from mmspore.records import Objects
 
+# Part of every key, so the records of another format are never read, but made again.
 FORMAT_VERSION = 3
 _NOTE = "note."
 
@@ -47,66 +49,36 @@ class Record(NamedTuple):
     notes: dict[str, float]
 
 
-class RecordStore:
-    """What one model, with one set of inference settings, found: a file for each image key."""
+class Store:
+    """A folder for each stage. A key stands for all that its record was made from, so nothing is
+    ever stale: a record is either there, or is made. A damaged one counts as absent.
+    """
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
 
-    def load_model(self) -> dict[str, Any] | None:
-        """The model's description, if it has been saved."""
-        return self._load_json("model")
-
-    def save_model(self, model: dict[str, Any]) -> None:
-        self._save_json("model", model)
-
-    def load_scales(self) -> dict[str, Any]:
-        """What the scale search has settled so far."""
-        return self._load_json("scales") or {}
-
-    def save_scales(self, scales: dict[str, Any]) -> None:
-        self._save_json("scales", scales)
-
-    def load(self, key: str) -> Record | None:
-        """None if absent or damaged, so that the image is measured again."""
-        path = self._folder / f"{key}.safetensors"
-        try:
+    def record(self, stage: str, key: str, make: Callable[[], Record]) -> Record:
+        path = self._path(stage, key, "safetensors")
+        with suppress(OSError, SafetensorError):
             arrays = load(path.read_bytes())
-            version, width, height = arrays.pop("header").tolist()
-        except (OSError, SafetensorError):
-            return None
-        _check_version(version, path)
-        noted = sorted(name for name in arrays if name.startswith(_NOTE))
-        notes = {name.removeprefix(_NOTE): arrays.pop(name).item() for name in noted}
-        return Record(width, height, Objects.from_arrays(arrays), notes)
-
-    def save(
-        self,
-        key: str,
-        width: int,
-        height: int,
-        objects: Objects,
-        notes: Mapping[str, float] | None = None,
-    ) -> None:
-        arrays = {"header": np.array([FORMAT_VERSION, width, height]), **objects.arrays()}
-        arrays |= {_NOTE + name: np.array([value], float) for name, value in (notes or {}).items()}
+            width, height = arrays.pop("size").tolist()
+            noted = sorted(name for name in arrays if name.startswith(_NOTE))
+            notes = {name.removeprefix(_NOTE): arrays.pop(name).item() for name in noted}
+            return Record(width, height, Objects.from_arrays(arrays), notes)
+        record = make()
+        arrays = {"size": np.array(record[:2]), **record.objects.arrays()}
+        arrays |= {_NOTE + name: np.array([value], float) for name, value in record.notes.items()}
         # safetensors copies an array's memory as it lies, whatever the strides.
-        content = save({name: np.ascontiguousarray(values) for name, values in arrays.items()})
-        write_bytes(self._folder / f"{key}.safetensors", content)
+        write_bytes(path, save({name: np.ascontiguousarray(each) for name, each in arrays.items()}))
+        return record
 
-    def _load_json(self, name: str) -> Any:
-        path = self._folder / f"{name}.json"
-        try:
-            stored = json.loads(path.read_bytes())
-            _check_version(stored["format_version"], path)
-            return stored[name]
-        except (OSError, ValueError, KeyError):
-            return None
+    def load_data(self, stage: str, key: str) -> Any:
+        """Plain data, or None."""
+        with suppress(OSError, ValueError):
+            return json.loads(self._path(stage, key, "json").read_bytes())
 
-    def _save_json(self, name: str, content: Any) -> None:
-        write_json(self._folder / f"{name}.json", {"format_version": FORMAT_VERSION, name: content})
+    def save_data(self, stage: str, key: str, content: Any) -> None:
+        write_json(self._path(stage, key, "json"), content)
 
-
-def _check_version(version: int, path: Path) -> None:
-    if version > FORMAT_VERSION:
-        raise UserError(f"{path}: made by a newer mmspore; upgrade, or choose another --out")
+    def _path(self, stage: str, key: str, suffix: str) -> Path:
+        return self._folder / stage / f"{digest(FORMAT_VERSION, __version__, key)}.{suffix}"

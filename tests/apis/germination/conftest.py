@@ -65,9 +65,9 @@ class Lab:
     def load(self):
         self.loads += 1
         models = dict(detector=self.detector, keypoints=self.keypoints)
-        return SimpleNamespace(**models, score_threshold=0.3, measure=self.measure_image)
+        return SimpleNamespace(**models, score_threshold=0.3, find=self.find, locate=self.locate)
 
-    def measure_image(self, image, germinated, expected):
+    def find(self, image, expected):
         if self.stop_after is not None and self.calls >= self.stop_after:
             raise KeyboardInterrupt
         self.calls += 1
@@ -75,8 +75,12 @@ class Lab:
         classes = len(self.detector.classes)
         labels = objects.labels.clip(max=classes - 1)
         scores = np.where(np.eye(classes)[labels], 0.9, np.linspace(0, 0.8, len(labels))[:, None])
+        return Objects(objects.boxes, labels, scores), None
+
+    def locate(self, image, found, germinated):
+        objects = self.truth[image[0, 0, 0]]
         points = np.where(objects.labels[:, None, None] == 0, objects.keypoints, np.nan)
-        return Objects(objects.boxes, labels, scores, points if self.keypoints else None), None
+        return replace(found, keypoints=points if self.keypoints else None)
 
     def command(self, *arguments):
         """Run `germination`, and keep what it printed."""

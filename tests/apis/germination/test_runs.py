@@ -85,7 +85,7 @@ def test_a_changed_image_model_or_setting_is_measured_again(three):
 
 def test_a_damaged_record_is_measured_again(three):
     three.tables()
-    record = next(three.out.rglob("*.safetensors"))
+    record = next(three.out.rglob("found/*.safetensors"))
     record.write_bytes(record.read_bytes()[:100])
     assert three.tables() == 0
     assert (three.calls, three.read("images")["rate"].tolist()) == (4, [50, 20, 80])

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from mmspore.inference.shares import follow_field
+from mmspore.assay.shares import follow_field
 from mmspore.records import Objects
 
 

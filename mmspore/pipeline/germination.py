@@ -1,0 +1,278 @@
+"""The run of `germination`: from each image's spores to rates, degrees and EC50s."""
+
+import logging
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from mmspore.assay.counting import Counting, calibrate
+from mmspore.assay.grouping import Grouping
+from mmspore.assay.magnification import BodySizes
+from mmspore.assay.pooling import image_table, pool_fields
+from mmspore.assay.rules import Rule
+from mmspore.assay.spore_table import spore_frames
+from mmspore.assay.spores import Spores
+from mmspore.assay.tally import Tally
+from mmspore.errors import UserError
+from mmspore.io.tables.cells import first_few, write_table
+from mmspore.records import Field
+from mmspore.records.geometry import spore_sizes
+from mmspore.visualization.overlays import Layer
+from mmspore.visualization.spore_pictures import spore_layers
+
+from .manual import SAMPLE_FILE, ManualScoring, offer_sample
+from .model_choice import choose_models
+from .options import GerminationOptions
+from .run import Run
+from .sources import LabelSource, Pixels
+
+if TYPE_CHECKING:
+    from mmspore.assay.agreement import Agreement
+    from mmspore.assay.dose_response import DoseResponse
+
+log = logging.getLogger(__name__)
+
+_RESPONSES = ("degree", "tube_length", "traced_degree")
+_CURVE_COLUMNS = [
+    *("response", "curve", "ec50", "ec50_se", "ec50_lower", "ec50_upper"),
+    *("ec90", "slope", "dispersion", "status"),
+]
+
+
+@dataclass(frozen=True, eq=False)
+class Germination:
+    """The tables of a run."""
+
+    images: pd.DataFrame
+    replicates: pd.DataFrame
+    treatments: pd.DataFrame
+    # One for each response that was fitted: rate, then degree, tube length and traced degree.
+    dose_responses: tuple["DoseResponse", ...]
+    agreement: "Agreement | None"
+    run: "GerminationRun"
+
+    @cached_property
+    def spores(self) -> pd.DataFrame:
+        """Built from the store when first asked for, since it can have millions of rows."""
+        return pd.concat(spore_frames(self.fields(), self.counting.units), ignore_index=True)
+
+    @cached_property
+    def curves(self) -> pd.DataFrame:
+        return _joined([each.curves for each in self.dose_responses], _CURVE_COLUMNS)
+
+    @cached_property
+    def ratios(self) -> pd.DataFrame:
+        return _joined([each.ratios for each in self.dose_responses])
+
+    @cached_property
+    def t50(self) -> pd.DataFrame:
+        return _joined([each.t50 for each in self.dose_responses])
+
+    @property
+    def failed(self) -> dict[str, str]:
+        """The cause, by the name of each image that could not be measured."""
+        return self.run.failed
+
+    @property
+    def grouping(self) -> Grouping:
+        return self.run.grouping
+
+    @property
+    def counting(self) -> Counting:
+        return self.run.counting
+
+    def fields(self) -> Iterator[tuple[Field, Spores]]:
+        return ((field, self.counting(field)) for field in self.run.fields())
+
+
+class _Count(NamedTuple):
+    """All that the tables need of an image."""
+
+    tally: Tally
+    notes: Mapping[str, float]
+    body_sizes: np.ndarray
+
+
+class GerminationRun(Run[Germination]):
+    command = "germination"
+    tables = ("spores", "images", "replicates", "treatments", "curves")
+    options: GerminationOptions
+
+    def __init__(self, options: GerminationOptions) -> None:
+        self.rule, model = Rule.parse(options.min_tube), None
+        settings: dict[str, Any] = dict(score=options.score, diameter=options.diameter)
+        if options.model:
+            model = choose_models(
+                options.model, options.keypoints, imports=options.imports, **settings
+            )
+        elif options.keypoints or any(value is not None for value in settings.values()):
+            raise UserError("--keypoints, --score and --diameter go with --model")
+        super().__init__(options, model, options.germinated)
+
+        # Everything that the user typed is checked before a model is loaded.
+        self.grouping = self._group()
+        sheet, source = self.grouping.sheet, self.source
+        self._has_curves = "dose" in sheet or "time" in sheet
+        if self._has_curves:
+            from mmspore.assay.curves import find_curve
+
+            find_curve(options.curve)
+        um_per_px = calibrate(sheet, source.images, options.um_per_px, self.rule)
+        self.manual = ManualScoring(Path(options.manual), source) if options.manual else None
+
+        self._announce_classes()
+        self.rule.check_points(source.has_points and source.germinated is not None)
+        self.counting = Counting(source.germinated, self.rule, um_per_px, options.skip_blurred)
+        # How many images to_score.csv offers for counting by hand.
+        self.to_score = 0
+        self._counts: dict[str, _Count] = {}
+
+    def predicted(self, name: str, pixels: Pixels | None = None) -> Field:
+        pixels = pixels or self.source.pixels(name)
+        return self.source.examined(self.source.field(name, pixels), pixels)
+
+    def layers(self, field: Field) -> Sequence[Layer]:
+        return spore_layers(field, self.counting(field))
+
+    @property
+    def style(self) -> object:
+        return self.counting.call_settings
+
+    def recount(self, name: str) -> tuple[Field, Spores]:
+        """One image as it now stands. The next `result` takes it in."""
+        return self._count(self.field(name))
+
+    def result(self) -> Germination:
+        """The tables, from the counts that are at hand. Other images are counted first."""
+        for name in self.source.images.keys() - self._counts.keys():
+            if field := self._field_or_failure(name):
+                self._count(field)
+        grouping, counting, sizes = self.grouping, self.counting, BodySizes()
+        counts = {name: self._counts[name] for name in self.source.images if name in self._counts}
+        for name, count in counts.items():
+            sizes.add(name, count.body_sizes)
+        tallies = {name: count.tally for name, count in counts.items()}
+        notes = {name: count.notes for name, count in counts.items()}
+        statuses = {name: self.status(name) for name in self.source.images}
+        length_unit = counting.pooled_unit(grouping.sheet, sizes) if self.source.has_points else ""
+        images = image_table(grouping, tallies, statuses, counting.units, notes)
+        replicates, treatments = pool_fields(grouping, tallies, length_unit)
+        return Germination(
+            images,
+            replicates,
+            treatments,
+            self._fit(replicates) if self._has_curves else (),
+            self.manual.compare(self._unedited_tally, grouping, counting) if self.manual else None,
+            self,
+        )
+
+    def write_tables(self, folder: Path) -> Germination:
+        source, self._counts = self.source, {}
+        if isinstance(source, LabelSource) and source.unread and source.has_points:
+            cause = min(source.unread.values())
+            log.warning("%d images have no traced lengths, such as %s", len(source.unread), cause)
+        frames = spore_frames(map(self._count, self.fields()), self.counting.units)
+        write_table(frames, folder / "spores.csv")
+        result = self.result()
+        self._announce_flags(result.images)
+        for name in self.tables[1:]:
+            write_table(getattr(result, name), folder / f"{name}.csv")
+        further = {"ratios": result.ratios, "t50": result.t50}
+        if agreement := result.agreement:
+            further |= {
+                "agreement": agreement.treatments,
+                "agreement_images": agreement.images,
+                "agreement_summary": agreement.summary,
+            }
+        for name, table in further.items():
+            if len(table):
+                write_table(table, folder / f"{name}.csv")
+        if self.folder.is_edited(SAMPLE_FILE):
+            self.folder.spare(SAMPLE_FILE)
+        if self.options.model and not (self.manual or self.options.tables_only):
+            self.to_score = offer_sample(result.images, self.grouping, self.folder, folder)
+        return result
+
+    def record(self) -> dict[str, Any]:
+        record = super().record()
+        record["settings"]["rule"] = str(self.rule)
+        return record
+
+    def _count(self, field: Field) -> tuple[Field, Spores]:
+        spores = self.counting(field)
+        sizes = spore_sizes(field.objects.boxes, spores.body_length)[spores.counted]
+        self._counts[field.name] = _Count(spores.tally(), field.notes, sizes)
+        return field, spores
+
+    def _unedited_tally(self, name: str) -> Tally | None:
+        """A check is of the model, so a person's edits play no part in it."""
+        return None if name in self.failed else self.counting(self.predicted(name)).tally()
+
+    def _group(self) -> Grouping:
+        options = self.options
+        if options.samples:
+            path = Path(options.samples)
+            sheet = self.source.read_sheet(path)
+            return Grouping.of_sheet(sheet, path, options.by, options.pool, options.control)
+        if options.by or options.pool or options.control:
+            raise UserError("--by, --pool and --control go with a sample sheet: give --samples")
+        return Grouping.of_folders(self.source.images)
+
+    def _fit(self, replicates: pd.DataFrame) -> tuple["DoseResponse", ...]:
+        from mmspore.assay.dose_response import fit_dose_response
+
+        table = replicates[[*self.grouping.replicate, "spores", "germinated", *_RESPONSES]]
+        return tuple(
+            fit_dose_response(
+                table,
+                self.options.curve,
+                response=response,
+                by=self.grouping.by,
+                control=self.grouping.control,
+                reference=self.options.reference,
+            )
+            for response in (None, *_RESPONSES)
+            if replicates[response or "rate"].notna().any()
+        )
+
+    def _announce_classes(self) -> None:
+        classes, germinated = self.source.classes, self.source.germinated
+        if germinated is not None:
+            others = [name for name in classes if name not in germinated]
+            log.info(
+                "Germinated: %s. Not germinated: %s.",
+                *(", ".join(names) or "no class" for names in (germinated, others)),
+            )
+        elif len(classes) > 1:
+            raise UserError(
+                f"which of the classes {', '.join(classes)} means germinated? "
+                "Say --germinated NAME."
+            )
+        elif classes:
+            log.info(
+                "There is one class, %s, so spores are counted and the rate is blank.", *classes
+            )
+
+    def _announce_flags(self, images: pd.DataFrame) -> None:
+        log.info(
+            "Counted %(spores)d spores, and left out %(left_out)d. Flagged but counted: "
+            "%(clumped)d in clumps, %(cut_tubes)d with a cut tube, %(untraced)d with a tube that "
+            "could not be traced.",
+            images[["spores", "left_out", "clumped", "cut_tubes", "untraced"]].sum().to_dict(),
+        )
+        if blurred := images["image"][images["flags"] == "blurred"].tolist():
+            skipped = self.options.skip_blurred
+            fate = "left out" if skipped else "counted; --skip-blurred leaves them out"
+            log.warning(
+                "Blurred images: %d (%s). They are %s.", len(blurred), first_few(blurred, 3), fate
+            )
+
+
+def _joined(tables: list[pd.DataFrame], columns: list[str] | None = None) -> pd.DataFrame:
+    tables = [table for table in tables if len(table)]
+    return pd.concat(tables, ignore_index=True) if tables else pd.DataFrame(columns=columns)

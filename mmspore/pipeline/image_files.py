@@ -1,0 +1,107 @@
+"""Each image's overlay and label file. They wait in the hidden folder until the run is whole."""
+
+import logging
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import PurePosixPath
+
+from mmspore import __version__
+from mmspore.io.images import write_image
+from mmspore.io.labels.labelme import is_untouched_prediction, write_labelme
+from mmspore.io.results.folder import FORMAT_VERSION, LABELS, OVERLAYS, ResultFolder
+from mmspore.io.results.store import digest
+from mmspore.records import Field
+from mmspore.visualization.overlays import Layer, draw_overlay
+
+from .sources import ImageError, Pixels, Source
+
+log = logging.getLogger(__name__)
+
+
+class ImageFiles:
+    """`prepare`, `keep` and `write` take a field, its pixels, and a key that stands for it."""
+
+    def __init__(
+        self,
+        source: Source,
+        folder: ResultFolder,
+        layers: Callable[[Field], Sequence[Layer]],
+        style: object,
+    ) -> None:
+        self._folder, self._layers, self._germinated = folder, layers, source.germinated
+        self._style = digest(style, FORMAT_VERSION, __version__)
+        self._label_files = _label_files(source.images)
+        if source.reads_from(folder.path / LABELS):
+            folder.spare(LABELS)
+            self._label_files = {}
+        self._undrawn: list[str] = []
+        self._corrected: list[str] = []
+        # Names below the result folder, by image.
+        self.overlays: dict[str, str] = {}
+
+    def prepare(self, field: Field, pixels: Pixels, key: str) -> None:
+        """The part of a rank other than 0, which writes only inside the hidden folder."""
+        # An image that needed no decoding is already done, perhaps by rank 0.
+        if pixels.cache_info().currsize:  # type: ignore[attr-defined]
+            self._draw(field, pixels, digest(key, self._style))
+
+    def keep(self, field: Field, pixels: Pixels, key: str) -> None:
+        """Keep the files that are still current, and write none."""
+        self._folder.keep(f"{OVERLAYS}/{field.name}.jpg", digest(key, self._style))
+        self._keeps_labels(field, self._labels_key(field, key))
+
+    def write(self, field: Field, pixels: Pixels, key: str) -> None:
+        file, overlay_key = f"{OVERLAYS}/{field.name}.jpg", digest(key, self._style)
+        if self._folder.keep(file, overlay_key):
+            self.overlays[field.name] = file
+        elif self._draw(field, pixels, overlay_key):
+            self._folder.add(file, overlay_key)
+            self.overlays[field.name] = file
+        if not self._keeps_labels(field, key := self._labels_key(field, key)):
+            file = self._label_files[field.name]
+            write_labelme(field, self._folder.waiting(key, ".json"), self._folder.path / file)
+            self._folder.add(file, key)
+
+    def announce(self) -> None:
+        if self._undrawn:
+            count, example = len(self._undrawn), min(self._undrawn)
+            log.warning("%d images have no overlay, such as %s", count, example)
+        if self._corrected:
+            log.warning(
+                "Kept %d edited files in %s. This run does not use them: count them with "
+                "--from-labels",
+                len(self._corrected),
+                self._folder.path / LABELS,
+            )
+
+    def _draw(self, field: Field, pixels: Pixels, key: str) -> bool:
+        if not (path := self._folder.waiting(key, ".jpg")).is_file():
+            try:
+                write_image(path, draw_overlay(pixels(), self._layers(field), field.objects.boxes))
+            except ImageError as error:  # Labels can be counted without their image.
+                self._undrawn.append(str(error))
+        return path.is_file()
+
+    def _labels_key(self, field: Field, key: str) -> str:
+        return digest(key, FORMAT_VERSION, self._germinated, str(field.path.absolute()))
+
+    def _keeps_labels(self, field: Field, key: str) -> bool:
+        """Whether the label file needs no writing."""
+        if (file := self._label_files.get(field.name)) is None:
+            return True
+        if self._folder.is_edited(file):
+            # Labelme saves a file anew even if nothing in it was changed.
+            if is_untouched_prediction(self._folder.path / file):
+                self._folder.adopt(file)
+            else:
+                self._folder.spare(file)
+                self._corrected.append(file)
+                return True
+        return self._folder.keep(file, key)
+
+
+def _label_files(names: Iterable[str]) -> dict[str, str]:
+    """Labelme looks for a.json beside a.png; only images that share a stem keep their suffix."""
+    stems = {name: str(PurePosixPath(name).with_suffix("")) for name in names}
+    uses = Counter(stem.casefold() for stem in stems.values())
+    return {n: f"{LABELS}/{s if uses[s.casefold()] == 1 else n}.json" for n, s in stems.items()}

@@ -1,0 +1,24 @@
+"""A run, from the folder that it wrote."""
+
+from pathlib import Path
+
+from mmspore.errors import UserError
+from mmspore.io.folders import absolute
+from mmspore.io.results.folder import FORMAT_VERSION, read_run
+
+from .bundles import BundleRun
+from .germination import GerminationRun
+from .options import BundleOptions, GerminationOptions
+
+
+def open_run(folder: Path | str) -> GerminationRun | BundleRun:
+    """The run with the options that it was given. What its store lacks is measured on demand."""
+    folder = absolute(folder)
+    record = read_run(folder)
+    if record.get("format_version", 0) > FORMAT_VERSION:
+        raise UserError(f"{folder}: made by a newer mmspore; upgrade to open it")
+    if record.get("command") == GerminationRun.command:
+        return GerminationRun(GerminationOptions.of_run(record, folder))
+    if record.get("command") == BundleRun.command:
+        return BundleRun(BundleOptions.of_run(record, folder))
+    raise UserError(f"{folder}: holds no finished run of germination or bundles")
