@@ -11,6 +11,7 @@ from torch import Tensor, nn
 from mmspore.errors import UserError
 from mmspore.models.losses.swap_invariant import SwapInvariantLoss
 from mmspore.records import KEYPOINT_NAMES
+from mmspore.registry import MODELS
 
 from .locating import LocatingHead
 
@@ -21,8 +22,8 @@ class DeconvHead(LocatingHead):
     """Deconvolutions, each doubling the backbone's last map, to one stride-4 map a keypoint.
 
     The head makes its own targets, so changing its type changes nothing else in a config.
-    `input_size` is the crop's (height, width). `loss` is made swap-invariant here; without one,
-    the head takes its usual loss.
+    `input_size` is the crop's (height, width). Without a `loss`, the head takes its usual one.
+    With `swap_ends`, a spore is learned in whichever order of its ends costs less.
     """
 
     usual_loss: ClassVar[dict]
@@ -33,6 +34,7 @@ class DeconvHead(LocatingHead):
         input_size: tuple[int, int],
         deconv_channels: Sequence[int] = (256, 256, 256),
         loss: dict | None = None,
+        swap_ends: bool = True,
     ) -> None:
         super().__init__()
         self.input_size = tuple(input_size)
@@ -46,7 +48,8 @@ class DeconvHead(LocatingHead):
         self.maps.append(nn.Conv2d(widths[-1], len(KEYPOINT_NAMES), 1))
         nn.init.normal_(self.maps[-1].weight, std=0.001)
         nn.init.zeros_(self.maps[-1].bias)
-        self.loss_module = SwapInvariantLoss(loss or self.usual_loss)
+        loss = loss or self.usual_loss
+        self.loss_module = SwapInvariantLoss(loss) if swap_ends else MODELS.build(loss)
 
     @abstractmethod
     def encode(self, keypoints: Tensor) -> Any:

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from mmspore.errors import UserError
 from mmspore.registry import MODELS
 
-from .deconv import DeconvHead, log_gaussian
+from .deconv import MAP_STRIDE, DeconvHead, log_gaussian
 
 DECODINGS = ("window", "argmax", "expectation")
 
@@ -41,9 +41,16 @@ class SimCCHead(DeconvHead):
         self.axes = nn.ModuleList(
             nn.Linear(cells, side * bins_per_pixel) for side in reversed(self.input_size)
         )
-        for axis in self.axes:
-            nn.init.normal_(axis.weight, std=0.01)
-            nn.init.zeros_(axis.bias)
+        self._start_on_own_cells()
+
+    @torch.no_grad()
+    def _start_on_own_cells(self) -> None:
+        """Each bin first reads the map's column or row at its place, and not random cells."""
+        cells = torch.meshgrid(*map(torch.arange, self.map_size), indexing="ij")
+        for axis, lines in zip(self.axes, reversed(cells), strict=True):
+            centres = (lines.flatten() + 0.5) * MAP_STRIDE * self.bins_per_pixel
+            axis.weight.copy_(log_gaussian(centres, axis.out_features, self.sigma).exp().T)
+            axis.bias.zero_()
 
     def forward(self, feats: Sequence[Tensor]) -> tuple[Tensor, ...]:
         """Logits (B, 4, bins) for x, and for y."""

@@ -54,20 +54,26 @@ class SnakeConv(nn.Module):
 
 
 class SnakeBranches(nn.Module):
-    def __init__(self, channels: int, taps: int) -> None:
+    def __init__(self, channels: int, taps: int, keep_plain: bool) -> None:
         super().__init__()
-        self.plain = Conv(channels, channels, 3)
+        self.plain = Conv(channels, channels, 3) if keep_plain else None
         self.along_x = SnakeConv(channels, channels, taps, "x")
         self.along_y = SnakeConv(channels, channels, taps, "y")
-        self.merge = Conv(3 * channels, channels)
+        self.merge = Conv((2 + keep_plain) * channels, channels)
 
     def forward(self, x: Tensor) -> Tensor:
-        return self.merge(torch.cat([self.plain(x), self.along_x(x), self.along_y(x)], 1))
+        branches = filter(None, (self.plain, self.along_x, self.along_y))
+        return self.merge(torch.cat([branch(x) for branch in branches], 1))
 
 
 @MODELS.register_module()
 class SnakeBottleneck(Bottleneck):
-    """A `unit` for YOLO's blocks, whose second conv is a 3×3 and two snakes side by side."""
+    """A `unit` for YOLO's blocks, whose second conv is two snakes side by side.
 
-    def __init__(self, channels: int, residual: bool, taps: int = 3) -> None:
-        super().__init__(channels, channels, residual, SnakeBranches(channels, taps))
+    With `keep_plain` they stand beside the 3×3 conv; without it they replace it.
+    """
+
+    def __init__(
+        self, channels: int, residual: bool, taps: int = 3, keep_plain: bool = True
+    ) -> None:
+        super().__init__(channels, channels, residual, SnakeBranches(channels, taps, keep_plain))
