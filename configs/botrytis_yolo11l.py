@@ -7,7 +7,7 @@ _base_ = [
     "_base_/default_runtime.py",
 ]
 
-pretraining = "none in place of COCO"
+paper_pretraining = "COCO"
 data = dict(simulated=dict(kind="botrytis", images=500))
 measuring = dict(nms_iou=0.7)
 

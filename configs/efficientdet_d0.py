@@ -5,7 +5,6 @@ _base_ = [
     "_base_/default_runtime.py",
 ]
 
-pretraining = "ImageNet EfficientNet-B0 (timm)"
 measuring = dict(size_divisor=128)
 train_dataloader = dict(batch_size=8)
 

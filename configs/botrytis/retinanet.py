@@ -6,7 +6,7 @@ _base_ = [
     "../_base_/default_runtime.py",
 ]
 
-pretraining = "ImageNet ResNet-50 (timm) in place of COCO"
+paper_pretraining = "COCO"
 data = dict(simulated=dict(kind="botrytis", images=500))
 model = dict(
     backbone=dict(init_cfg=dict(checkpoint="timm://resnet50.a1_in1k")),

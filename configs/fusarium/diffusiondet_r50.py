@@ -6,7 +6,6 @@ _base_ = [
     "../_base_/default_runtime.py",
 ]
 
-pretraining = "ImageNet ResNet-50 (timm)"
 model = dict(
     type="SingleStageDetector",
     data_preprocessor=dict(

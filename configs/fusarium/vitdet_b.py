@@ -8,7 +8,7 @@ _base_ = [
 ]
 
 # ViTDet itself starts from timm://vit_base_patch16_224.mae, with ImageNet's mean and std.
-pretraining = "supervised ImageNet ViT-B (timm) in place of MAE"
+paper_pretraining = "MAE"
 weights = "timm://vit_base_patch16_224.augreg2_in21k_ft_in1k"
 
 model = dict(

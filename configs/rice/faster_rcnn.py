@@ -6,7 +6,6 @@ _base_ = [
     "../_base_/default_runtime.py",
 ]
 
-pretraining = "ImageNet ResNet-50 (timm)"
 model = dict(
     backbone=dict(init_cfg=dict(checkpoint="timm://resnet50.a1_in1k")),
     roi_head=dict(bbox_head=dict(num_classes=4)),

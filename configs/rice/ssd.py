@@ -7,8 +7,6 @@ _base_ = [
     "../_base_/default_runtime.py",
 ]
 
-pretraining = "ImageNet VGG-16 (timm)"
-
 widths = (512, 1024, 512, 256, 256, 256, 256)
 sides = [25, 64, 166, 268, 371, 473, 576, 678]
 model = dict(

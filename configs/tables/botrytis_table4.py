@@ -16,8 +16,6 @@ notes = [
     "Times are medians over up to 10 test images, one at a time, after a warm-up and without "
     "reading files. Every row runs in plain PyTorch; the benchmark command times the faster "
     "runtimes. The paper's are on a T4.",
-    "Compact is our own model. It keeps its tiles, scale and schedule, and so is outside the "
-    "paper's protocol.",
 ]
 published = """
 model, class, precision, recall, F1, IoU, AP50, mAP50, seconds

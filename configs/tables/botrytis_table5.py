@@ -13,8 +13,6 @@ stand_in_rate = "mean_rate_manual"
 notes = [
     "Manual is from the labels. The means and the RMSE run over images' percentages. The "
     "paper's doses are of UV-C, in J/m².",
-    "Compact is our own model. It keeps its tiles, scale and schedule, and so is outside the "
-    "paper's protocol.",
 ]
 published = """
 model, dose, images, mean_rate_manual, mean_rate_machine, rate_rmse

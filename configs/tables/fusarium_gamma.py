@@ -10,8 +10,6 @@ rows = {
 }
 columns = ["AP50_95", "AP50", "pixel_error", "degree_error"]
 notes = [
-    "AP is by OKS (sigma 0.05), on the labelled boxes of germinated spores, with the ends in "
-    "either order.",
     "The paper searched these four values and chose 2. Its figures are those of Table 3.",
 ]
 published = """

@@ -18,11 +18,9 @@ rows = {
 }
 columns = ["AP50_95", "AP50", "pixel_error", "degree_error"]
 figures = ["overlays"]
-notes = [
-    "AP is by OKS (sigma 0.05), on the labelled boxes of germinated spores, with the ends in "
-    "either order.",
-    "The paper left HRNet and SimpleBaseline for later. Compact is our own model, at 128 × 128.",
-]
+row_notes = dict.fromkeys(
+    ["HRNet", "SimpleBaseline"], "The paper left HRNet and SimpleBaseline for later."
+)
 published = """
 model, AP50_95, AP50
 RTMPose, 0.810, 0.856

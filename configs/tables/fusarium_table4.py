@@ -11,8 +11,6 @@ stand_in_rate = "rate_manual"
 notes = [
     "Manual is from the labels. Both sides pool a treatment's spores, with ungerminated ones at "
     "degree 0. The paper's doses are in ppm.",
-    "Compact is our own model. It keeps its tiles, scale and schedule, and so is outside the "
-    "paper's protocol.",
 ]
 published = (
     "model, compound, dose, rate_manual, rate_machine, rate_average, rate_relative_error, "

@@ -13,7 +13,6 @@ columns = ["precision", "recall", "F1"]
 figures = ["overlays"]
 notes = [
     "Scores are at the threshold that validation chose.",
-    "Compact is our own narrow YOLOv8, at 416 × 512 and on its own schedule.",
 ]
 published = """
 model, class, precision, recall, F1

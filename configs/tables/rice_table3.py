@@ -1,6 +1,6 @@
 _base_ = "_base_/rice.py"
 
-title = "Rice, Table 3: YOLO variants on small bundles"
+title = "Rice, Table 3: YOLO variants"
 rows = {
     "YOLOv8": "rice/yolov8s.py",
     "SOD-YOLO": "rice/sod_yolo.py",
@@ -13,12 +13,13 @@ score_class = "small"
 columns = ["precision", "recall", "AP50", "AP50_95", "dice", "jaccard"]
 figures = ["overlays"]
 notes = [
-    "SOD-YOLO, ASF-YOLO and Subtle-YOLO are approximations on YOLOv8s, as the paper gives no "
-    "settings for them.",
     "Dice is F1 and IoU is F1 / (2 - F1), as in every row of the paper. They are not overlaps "
     "of masks.",
-    "Compact is our own narrow YOLOv8, at 416 × 512 and on its own schedule.",
 ]
+row_notes = {
+    name: f"{name} is an approximation on YOLOv8s, as the paper gives no settings for it."
+    for name in ("SOD-YOLO", "ASF-YOLO", "Subtle-YOLO")
+}
 published = """
 model, precision, recall, AP50, AP50_95, dice, jaccard
 YOLOv8, 0.61, 0.57, 0.501, 0.187, 0.589, 0.418

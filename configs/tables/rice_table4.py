@@ -1,6 +1,6 @@
 _base_ = "_base_/rice.py"
 
-title = "Rice, Table 4: ablation on small bundles"
+title = "Rice, Table 4: ablation"
 rows = {
     "YOLOv8": "rice/yolov8s.py",
     "YOLOv8 + DSConv": "rice/yolov8s_snake.py",

@@ -8,9 +8,6 @@ rows = {
 }
 classes = ["in", "big", "out"]
 columns = ["precision", "recall", "AP50", "AP50_95"]
-notes = [
-    "Compact is our own narrow YOLOv8, at 416 × 512 and on its own schedule.",
-]
 published = """
 model, class, precision, recall, AP50, AP50_95
 YOLOv8, in, 0.991, 1, 0.995, 0.991

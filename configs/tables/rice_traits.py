@@ -10,7 +10,6 @@ columns = ["small_count_mape", "small_count_rmse", "small_area_mape", "small_are
 figures = ["against_labels"]
 notes = [
     "Area is that of the boxes, as a share of the image's.",
-    "Compact is our own narrow YOLOv8, at 416 × 512 and on its own schedule.",
 ]
 published = """
 model, small_count_mape, small_count_rmse, small_area_mape, small_area_rmse

@@ -23,6 +23,7 @@ def reproduce(
     samples: str | Path | None = None,
     budget: str | int | None = None,
     seeds: int = 1,
+    folds: int | None = None,
     germinated: Sequence[str] = (),
     diameter: float | None = None,
     group_by: str | None = None,
@@ -41,6 +42,8 @@ def reproduce(
     check_settings(None, diameter)
     if seeds < 1:
         raise UserError(f"--seeds {seeds}: give the number of runs a row, 1 or more")
+    if folds is not None and folds < 2:
+        raise UserError(f"--folds {folds}: give the number of parts to test on in turn, 2 or more")
     for option, path in dict(data=data, samples=samples).items():
         if path is not None and not (str(path) and Path(path).exists()):
             raise UserError(f"--{option} {path}: no such folder or file")
@@ -63,7 +66,7 @@ def reproduce(
 
     forget_sources()
     given = {key: value for key, value in given.items() if value}
-    planner = Planner(Settings(out, given, seeds, cfg_options or {}, imports))
+    planner = Planner(Settings(out, given, seeds, cfg_options or {}, imports, folds))
     plans = []
     for path, named in paths.items():
         table = read_table_config(path, imports)

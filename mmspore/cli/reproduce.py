@@ -23,6 +23,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         "the default, unless the table has a budget of its own)",
     )
     add("--seeds", type=int, default=1, metavar="N", help="runs a row, for a mean and a spread")
+    add("--folds", type=int, metavar="K", help="test on each of K parts of the images in turn")
     add_data_options(parser)
     add_import_option(parser)
     add_cfg_options(parser)

@@ -14,6 +14,7 @@ from mmspore import __version__
 from mmspore.errors import UserError
 from mmspore.io.files import PARTIAL
 from mmspore.io.labels import LabelledSet, read_labels
+from mmspore.io.labels.folds import split_for_fold
 from mmspore.io.labels.splits import hold_out_val, split_fields
 from mmspore.io.results.store import digest
 from mmspore.records import Field, class_key
@@ -53,13 +54,15 @@ class TrainingData:
 
 
 def load_training_data(data: Mapping[str, Any]) -> TrainingData:
-    """`data` has `path` or else `simulated`, and may have `group_by`, `samples` and `hold_out`."""
+    """`data` has `path` or else `simulated`, and may have `group_by`, `samples` and `hold_out`.
+
+    `fold=(i, k)` tests on part i of k, from 0, in place of the data's own split.
+    """
     if not (data.get("path") or data.get("simulated")):
         raise UserError("this config names no simulated set; give your labels with --data")
     path = Path(data["path"]) if data.get("path") else ensure_simulated(data["simulated"])
-    return _read(
-        path.resolve(), data.get("group_by"), data.get("samples"), bool(data.get("hold_out"))
-    )
+    choices = bool(data.get("hold_out")), tuple(data.get("fold") or ())
+    return _read(path.resolve(), data.get("group_by"), data.get("samples"), *choices)
 
 
 def forget_sources() -> None:
@@ -84,13 +87,18 @@ def ensure_simulated(options: Mapping[str, Any]) -> Path:
 
 
 @lru_cache(maxsize=2)
-def _read(path: Path, group_by: str | None, samples: str | None, hold_out: bool) -> TrainingData:
+def _read(
+    path: Path, group_by: str | None, samples: str | None, hold_out: bool, fold: tuple[int, ...]
+) -> TrainingData:
     labelled = _without_unreviewed(read_labels(path))
     # Kept apart from the data, which may be read-only, and from any one run's work dir.
     saved_at = DATA_FOLDER / "splits" / f"{path.stem}-{digest(str(path), group_by)[:8]}.json"
     sheet = Path(samples) if samples else None
-    splits = split_fields(labelled, saved_at, group_by, sheet=sheet)
-    if hold_out and "train" in splits:
+    if fold:
+        splits = split_for_fold(labelled, fold[0], fold[1], group_by, sheet)
+    else:
+        splits = split_fields(labelled, saved_at, group_by, sheet=sheet)
+    if hold_out and "train" in splits and not fold:
         parts = hold_out_val(labelled, splits["train"], group_by, sheet)
         splits |= {"train": parts["train"], HELD_OUT: parts["val"]}
     log.info("%s: %s", path, ", ".join(f"{len(v)} {k} images" for k, v in splits.items()))

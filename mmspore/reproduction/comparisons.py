@@ -6,8 +6,9 @@ from typing import Any
 import pandas as pd
 
 from mmspore.assay.agreement import compare_with_manual
+from mmspore.engine.config.tree import nested_dicts
 
-from .lines import Line, class_identity, counted
+from .lines import REPEAT, Line, class_identity, counted
 from .outcomes import Outcome
 from .plans import Plan
 from .treatments import Treatments
@@ -31,13 +32,28 @@ def score_lines(plan: Plan, outcomes: Mapping[str, Outcome]) -> tuple[list[Line]
             classes = [own[key] for key in wanted if key in own] or [*own.values()]
         metrics = [result["metrics"] for result in outcome.results]
         facts = dict(outcome.facts, data=dataset.describe(as_trained=True))
-        if metrics:
+        if plan.folds:
+            facts["split"] = f"each of {plan.folds} folds in turn"
+        elif metrics:
             facts["split"] = f"{metrics[0]['split']} ({counted(metrics[0]['images'], 'image')})"
+        if sigma := _oks_sigma(outcome):
+            notes.append(
+                f"AP is by OKS (sigma {sigma}), on the labelled boxes of germinated spores, with "
+                "the ends in either order."
+            )
         for label in classes:
             labels = dict(model=name) | ({"class": label} if table.classes and label else {})
-            seeds = [_figures(each, label) for each in metrics]
+            seeds = [
+                _figures(each["metrics"], label) | {REPEAT: each[REPEAT]}
+                for each in outcome.results
+            ]
             lines.append(Line(labels, seeds, facts, outcome.failure))
     return lines, list(dict.fromkeys(notes))
+
+
+def _oks_sigma(outcome: Outcome) -> float | None:
+    metrics = nested_dicts(outcome.runs[0].cfg.get("val_evaluator"))
+    return next((metric["sigma"] for metric in metrics if "sigma" in metric), None)
 
 
 def _figures(metrics: Mapping[str, Any], label: str | None) -> dict[str, Any]:

@@ -162,5 +162,5 @@ class Dataset:
 
 
 def _split_already(data: Mapping[str, Any], folder: Path) -> dict[str, Any]:
-    kept = {key: value for key, value in data.items() if key not in ("group_by", "samples")}
+    kept = {key: value for key, value in data.items() if key not in ("group_by", "samples", "fold")}
     return dict(kept, path=str(folder.resolve()))

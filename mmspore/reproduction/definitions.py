@@ -47,6 +47,8 @@ class TableConfig:
     stand_in_rate: str | None = None
     figures: Sequence[str] = ()
     notes: Sequence[str] = ()
+    row_notes: Mapping[str, str] = field(default_factory=dict)
+    base: str | None = None
     subject: str | None = None
     needs: Sequence[str] = ()
 
@@ -73,6 +75,8 @@ def read_table_config(path: Path, imports: Sequence[str] = ()) -> TableConfig:
         raise UserError(f'{path}: has no rows. List configs, as in rows = ["compact_detector.py"]')
     if table.kind == "scores" and any(row.keypoints for row in table.rows):
         raise UserError(f"{path}: a table of scores takes a keypoint model as a row of its own")
+    if table.base and table.base not in [row.name for row in table.rows]:
+        raise UserError(f"{path}: base {table.base!r} is not one of its rows")
     if table.kind == "realism" and not table.blend:
         raise UserError(f"{path}: a realism table needs `blend`, such as dict(images=500)")
     offered = _FIGURES.get(table.kind, ())

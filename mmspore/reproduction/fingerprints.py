@@ -22,7 +22,7 @@ from mmspore.zoo import find_weights
 
 _INSTALLED = {Path(sysconfig.get_path(name)).resolve() for name in ("purelib", "platlib")}
 # These say where things lie, or describe the run in words.
-_INCIDENTAL = ("work_dir", "custom_imports", "pretraining", "smoke")
+_INCIDENTAL = ("work_dir", "custom_imports", "paper_pretraining", "smoke")
 _PLACES = ("path", "samples", "group_by", "name")
 
 

@@ -1,8 +1,8 @@
 """A table as CSV, Markdown and LaTeX."""
 
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
 from numbers import Real
 from pathlib import Path
 from typing import Any
@@ -17,7 +17,9 @@ from mmspore.io.tables.cells import write_table
 from .lines import LABELS, Line
 
 SMOKE = "SMOKE RUN: NOT A RESULT"
-FACTS = ("data", "split", "budget", "hardware", "pretraining")
+FACTS = ("data", "split", "input", "budget", "hardware", "pretraining")
+# Every table of scores ends with these.
+COSTS = ("million_parameters", "billion_multiply_adds")
 # A column's heading and its decimals. Any other goes by its key, with three.
 _COLUMNS = {
     "AP50_95": ("AP50:95", 3),
@@ -48,6 +50,8 @@ _COLUMNS = {
         for name in ("manual", "machine", "average", "relative_error")
     },
     **{name: (name.capitalize(), 0) for name in ("images", "boxes", "groups", "times", "doses")},
+    "million_parameters": ("Parameters, M", 3),
+    "billion_multiply_adds": ("Multiply-adds, G", 3),
     "share": ("Share, %", 0),
     "niqe": ("NIQE", 2),
     "brisque": ("BRISQUE", 2),
@@ -65,6 +69,9 @@ class Sheet:
     columns: Sequence[str]
     lines: Sequence[Line]
     notes: Sequence[str]
+    # From `find_effects`, and the row that its differences are from.
+    effects: pd.DataFrame = field(default_factory=pd.DataFrame)
+    base: str = ""
 
     @property
     def labels(self) -> list[str]:
@@ -90,53 +97,69 @@ class Sheet:
         return pd.DataFrame(rows)
 
     def markdown(self, figures: Sequence[str] = ()) -> str:
-        head, *body = ([_as_markdown(cell) for cell in row] for row in self._cells())
-        table = [f"| {' | '.join(row)} |" for row in (head, ["---"] * len(head), *body)]
-        statements = [f"- {_as_markdown(text)}" for text in self._statements()]
-        parts = [f"# {_as_markdown(self._heading())}", "\n".join(table), "\n".join(statements)]
-        return "\n\n".join([*parts, *(f"![]({quote(path)})" for path in figures)]) + "\n"
+        tables = []
+        for cells, _ in self._tables():
+            head, *body = ([_as_markdown(cell) for cell in row] for row in cells)
+            rows = head, ["---"] * len(head), *body
+            tables.append("\n".join(f"| {' | '.join(row)} |" for row in rows))
+        statements = "\n".join(f"- {_as_markdown(text)}" for text in self._statements())
+        pictures = [f"![]({quote(path)})" for path in figures]
+        parts = [f"# {_as_markdown(self._heading())}", *tables, statements, *pictures]
+        return "\n\n".join(parts) + "\n"
 
     def latex(self) -> str:
-        head, *body = (" & ".join(map(_as_latex, row)) + r" \\" for row in self._cells())
-        widths = "l" * (len(self.labels) + self.smoke) + "r" * len(self.columns)
-        return "\n".join(
-            [
-                r"\begin{table}",
-                r"\centering\footnotesize",
-                rf"\caption{{{_as_latex(self._heading())}}}",
-                rf"\begin{{tabular}}{{{widths}}}",
-                *(r"\hline", head, r"\hline", *body, r"\hline"),
-                r"\end{tabular}",
-                r"\par\medskip\raggedright",
-                *(rf"{_as_latex(text)}\par" for text in self._statements()),
-                r"\end{table}",
-                "",
-            ]
-        )
+        caption = rf"\caption{{{_as_latex(self._heading())}}}"
+        lines = [r"\begin{table}", r"\centering\footnotesize", caption]
+        for cells, labels in self._tables():
+            head, *body = (" & ".join(map(_as_latex, row)) + r" \\" for row in cells)
+            lines.append(rf"\begin{{tabular}}{{{('l' * labels).ljust(len(cells[0]), 'r')}}}")
+            lines += [r"\hline", head, r"\hline", *body, r"\hline", r"\end{tabular}\par\medskip"]
+        lines += [r"\raggedright", *(rf"{_as_latex(text)}\par" for text in self._statements())]
+        return "\n".join([*lines, r"\end{table}", ""])
 
     def write(self, stem: Path, figures: Sequence[Path]) -> list[Path]:
-        paths = [stem.with_name(f"{stem.name}.{suffix}") for suffix in ("md", "tex", "csv")]
+        endings = (".md", ".tex", ".csv", ".effects.csv")
+        markdown, latex, csv, effects = (stem.with_name(stem.name + end) for end in endings)
         links = [path.relative_to(stem.parent).as_posix() for path in figures]
-        for path, text in zip(paths, (self.markdown(links), self.latex()), strict=False):
-            write_bytes(path, text.encode(errors="backslashreplace"))
-        write_table(self.frame(), paths[-1])
-        return paths
+        write_bytes(markdown, self.markdown(links).encode(errors="backslashreplace"))
+        write_bytes(latex, self.latex().encode(errors="backslashreplace"))
+        write_table(self.frame(), csv)
+        if self.effects.empty:
+            effects.unlink(missing_ok=True)  # of an earlier command with more seeds
+            return [markdown, latex, csv]
+        write_table(self.effects.assign(**dict(warning=SMOKE) if self.smoke else {}), effects)
+        return [markdown, latex, csv, effects]
 
     def _heading(self) -> str:
         return f"{SMOKE}. {self.title}" if self.smoke else self.title
+
+    def _tables(self) -> Iterator[tuple[list[list[str]], int]]:
+        """Each table's cells, heading first, and how many of its columns are labels."""
+        tables = [(self._cells(), len(self.labels)), *self._effect_cells()]
+        for (head, *body), labels in tables:
+            if self.smoke:  # On every line, since lines get copied without their heading.
+                head, body = ["Smoke run", *head], [["not a result", *row] for row in body]
+            yield [head, *body], labels + self.smoke
 
     def _cells(self) -> list[list[str]]:
         head = [key.capitalize() for key in self.labels] + [
             _style(column)[0] + " (paper)" * self.is_published(column) for column in self.columns
         ]
-        rows = [head] + [
+        return [head] + [
             [line.labels.get(key, "") for key in self.labels]
             + [_cell(line, column) for column in self.columns]
             for line in self.lines
         ]
-        # On every line, since lines get copied without their heading.
-        marks = ["Smoke run"] + ["not a result"] * len(self.lines)
-        return [[mark] * self.smoke + row for mark, row in zip(marks, rows, strict=True)]
+
+    def _effect_cells(self) -> Iterator[tuple[list[list[str]], int]]:
+        headings = dict(row=f"Difference from {self.base}", switch="Mean effect of")
+        for kind, effects in () if self.effects.empty else self.effects.groupby("kind"):
+            keys, columns = list(effects.filter(["name", "class"])), effects["column"].unique()
+            rows = [[headings[kind], "Class"][: len(keys)] + [_style(c)[0] for c in columns]]
+            for labels, part in effects.groupby(keys, sort=False):
+                texts = {each.column: _interval(each) for each in part.itertuples()}
+                rows.append([*labels, *(texts.get(column, "–") for column in columns)])
+            yield rows, len(keys)
 
     def _statements(self) -> list[str]:
         statements = []
@@ -146,7 +169,10 @@ class Sheet:
                 if value := line.facts.get(name):
                     models.setdefault(value, {})[line.labels.get("model", "")] = None
             said = [f"{value} for {', '.join(names)}" for value, names in models.items()]
-            statements.append(f"{name.capitalize()}: {'; '.join(said if said[1:] else models)}.")
+            if said:
+                statements.append(
+                    f"{name.capitalize()}: {'; '.join(said if said[1:] else models)}."
+                )
         failures = {line.labels.get("model"): line.failure for line in self.lines if line.failure}
         failed = [f"{name} failed: {failure}" for name, failure in failures.items()]
         return [*statements, *failed, *self.notes]
@@ -163,11 +189,16 @@ def _cell(line: Line, column: str) -> str:
         text = "failed" if line.failure else "–"
     elif isinstance(mean, Real):
         text = f"{float(mean):.{decimals}f}" + (
-            f" ± {spread:.{decimals}f}" if spread is not None else ""
+            f" ± {spread:.{decimals}f}" if spread is not None and column not in COSTS else ""
         )
     else:
         text = str(mean)
     return f"{text} ({published})" if (published := line.published.get(column)) else text
+
+
+def _interval(found: Any) -> str:
+    numbers = found.effect, found.low, found.high
+    return "{} ({} to {})".format(*(f"{n:+z.{_style(found.column)[1]}f}" for n in numbers))
 
 
 def _number(text: str | None) -> float | str | None:

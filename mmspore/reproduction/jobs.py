@@ -14,15 +14,18 @@ from mmengine.device import get_device
 from mmspore.apis.analyze_logs import read_log
 from mmspore.apis.train import train
 from mmspore.assay.spores import measure_spores
+from mmspore.engine.analysis.complexity import CountingRuntime
 from mmspore.engine.checkpoint.files import read_checkpoint
 from mmspore.engine.checkpoint.models import open_runtime
 from mmspore.engine.config.files import read_config
 from mmspore.engine.deploy.runtimes import TorchRuntime
 from mmspore.engine.runner.runner import BEST, LAST
-from mmspore.engine.runner.test_run import score_on_fields
+from mmspore.engine.runner.step_runner import half_precision
+from mmspore.engine.runner.test_run import Scored, score_on_fields
 from mmspore.inference.measurer import Measurer
 from mmspore.inference.runtime import Outputs, Runtime
 from mmspore.inference.scale import sample_like
+from mmspore.inference.spec import ModelSpec
 from mmspore.io.images import read_image, write_image
 from mmspore.io.machine import processor_name
 from mmspore.models.detectors.dense import DenseDetector
@@ -60,7 +63,7 @@ def train_and_score(
         if not keep_weights:
             for path in (best, last):
                 path.unlink(missing_ok=True)
-    return test_results.as_json(result | dict(inputs=inputs, hardware=_hardware()))
+    return test_results.as_json(result | dict(inputs=inputs))
 
 
 def _score(folder: Path, imports: Sequence[str]) -> dict[str, Any]:
@@ -85,7 +88,33 @@ def _score(folder: Path, imports: Sequence[str]) -> dict[str, Any]:
     history = log.dropna(subset="AP50") if "AP50" in log else log[:0]
     history = history.assign(epoch=history.step * batch / len(checkpoint.training_images))
     curves = history.filter(["epoch", "precision", "recall", "AP50", "AP50_95"])
-    return dict(metrics=metrics, classes=scored.spec.classes, history=curves.to_dict("list"))
+    precision = half_precision(cfg.get("amp"), cfg.get("cpu_amp", False)) or torch.float32
+    return dict(
+        metrics=metrics | _costs(scored, diameter),
+        classes=scored.spec.classes,
+        history=curves.to_dict("list"),
+        input=_input(scored.spec),
+        hardware=f"{_hardware()}, {str(precision).removeprefix('torch.')}",
+    )
+
+
+def _costs(scored: Scored, diameter: float | None) -> dict[str, float]:
+    spec, field = scored.spec, scored.pairs[0][0]
+    runtime = CountingRuntime(scored.model.eval(), spec)
+    if spec.task == "detection":
+        _measurer([runtime], diameter or spec.diameter)(read_image(field.image))
+    else:
+        runtime(np.zeros((1, *spec.input_size, 3), np.uint8))
+    return dict(
+        million_parameters=runtime.parameters / 1e6,
+        billion_multiply_adds=runtime.multiply_adds / 1e9,
+    )
+
+
+def _input(spec: ModelSpec) -> str:
+    if spec.task == "detection" and spec.mode == "tiled":
+        return f"tiles, with objects scaled to {spec.body_size:.0f} px"
+    return "{} × {} px".format(*spec.input_size)
 
 
 def measure_fields(

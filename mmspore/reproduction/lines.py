@@ -14,12 +14,14 @@ LABELS = (
     *("model", "class", "subset", "set"),
     *("isolate", "compound", "magnification", "um_per_px", "time", "dose", "unit"),
 )
+# The key of a run's place among its row's seeds and folds, by which rows are paired.
+REPEAT = "repeat"
 
 
 @dataclass
 class Line:
     labels: dict[str, str]
-    # The figures of each seed that finished.
+    # The figures of each seed and fold that finished.
     seeds: Sequence[Mapping[str, Any]] = ()
     # What is true of these figures: their data, split, hardware and pretraining.
     facts: dict[str, str] = field(default_factory=dict)

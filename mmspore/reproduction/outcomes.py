@@ -15,6 +15,7 @@ from mmspore.io.files import write_bytes
 from mmspore.io.results.store import digest
 
 from . import jobs
+from .lines import REPEAT
 from .plans import Plan, Planner, Run
 from .treatments import Treatments
 from .workers import RESULT, Job, Workers
@@ -24,26 +25,30 @@ _MEASURING_CODE = ("mmspore.inference.measurer", "mmspore.assay.spores")
 
 @dataclass
 class Outcome:
-    """A row's results, with the folder of each, for the seeds that finished."""
+    """A row's results, with the folder of each, for the seeds and folds that finished."""
 
     runs: tuple[Run, ...]
     results: list[dict[str, Any]] = field(default_factory=list)
     folders: list[Path] = field(default_factory=list)
     failure: str = ""
+    asked: int = 0
 
     def add(self, folder: Path, failure: str | None) -> None:
+        self.asked += 1
         if failure:
             self.failure = failure
         else:
-            self.results.append(json.loads((folder / RESULT).read_bytes()))
+            self.results.append(json.loads((folder / RESULT).read_bytes()) | {REPEAT: self.asked})
             self.folders.append(folder)
 
     @property
     def facts(self) -> dict[str, str]:
-        return dict(
-            hardware="; ".join(dict.fromkeys(result["hardware"] for result in self.results)),
-            pretraining=", then ".join(dict.fromkeys(run.pretraining for run in self.runs)),
-        )
+        facts = {
+            name: "; ".join(dict.fromkeys(each[name] for each in self.results if name in each))
+            for name in ("input", "hardware")
+        }
+        weights = dict.fromkeys(run.pretraining for run in self.runs)
+        return dict(facts, pretraining=", then ".join(weights))
 
 
 class Dispatcher:

@@ -12,7 +12,7 @@ from mmengine import Config
 from mmspore.engine.config.data_setup import set_data
 from mmspore.engine.config.files import load_config
 from mmspore.engine.config.smoke import smoke_options
-from mmspore.engine.config.tree import nested_dicts, without_pretraining
+from mmspore.engine.config.tree import nested_dicts
 from mmspore.engine.runner.runner import BEST
 from mmspore.errors import UserError
 from mmspore.io.config_files import CONFIGS
@@ -41,11 +41,12 @@ class Settings:
     seeds: int
     options: Mapping[str, Any]
     imports: Sequence[str]
+    folds: int | None = None
 
 
 @dataclass(eq=False)
 class Run:
-    """One config, trained and scored with one seed, in a folder named after all that it needs."""
+    """One config, trained and scored with one seed and fold. Its inputs name its folder."""
 
     name: str
     cfg: Config
@@ -66,12 +67,17 @@ class Run:
 
     @property
     def pretraining(self) -> str:
+        """Read from the model itself, as words in a config outlive what they describe."""
         if weights := self.cfg.get("load_from"):
             return Path(weights).name
-        stated = self.cfg.get("pretraining") or ""
-        if without_pretraining(self.cfg.model) != self.cfg.model:
-            return stated or "as its config names"
-        return stated if stated.startswith("none") else "none"
+        names = []
+        for part in nested_dicts(self.cfg.model):
+            if part.get("type") == "Pretrained":
+                names.append(part.get("checkpoint"))
+            elif given := part.get("pretrained"):
+                names.append(part.get("model_name", part.get("type")) if given is True else given)
+        paper = self.cfg.get("paper_pretraining")
+        return (", ".join(map(str, names)) or "none") + (f" in place of {paper}" if paper else "")
 
     def changes(self) -> list[str]:
         """What differs from the most alike finished run of this config and seed."""
@@ -91,7 +97,8 @@ class Plan:
     budget: int | str
     # The table's own data, which is its first row's if it names none.
     dataset: Dataset
-    # By row name and then by seed: the row's model, and its keypoint model if it has one.
+    folds: int | None = None
+    # By row name, then by seed and fold: the row's model, and its keypoint model if it has one.
     runs: dict[str, list[tuple[Run, ...]]] = field(default_factory=dict)
 
     @property
@@ -104,6 +111,8 @@ class Plan:
 
     def lacks(self, named: bool) -> str | None:
         """What the table needs that its data has not. One that was `named` takes any subject."""
+        if self.folds and self.table.rows and (self.table.kind != "scores" or self.table.blend):
+            return "one split: --folds suits tables of scores that do not blend"
         subject = [] if named else [self.table.subject]
         for need in filter(None, [*subject, *self.table.needs]):
             if need not in self.dataset.contents:
@@ -130,20 +139,29 @@ class Planner:
             raise UserError("--samples describes the images of --data, which is missing")
         dataset = self._dataset(cfg, table, budget)
         _ = dataset.sheet  # A faulty sheet is refused now, and not after the training.
-        return Plan(table, budget, dataset)
+        return Plan(table, budget, dataset, self.settings.folds)
 
     def add_runs(self, plan: Plan) -> None:
         for row in plan.table.rows:
             configs = filter(None, (row.config, row.keypoints))
-            by_model = [self._runs_of(config, row, plan) for config in configs]
+            by_model = [
+                [
+                    run
+                    for fold in range(plan.folds or 1)
+                    for run in self._runs_of(config, row, plan, fold)
+                ]
+                for config in configs
+            ]
             plan.runs[row.name] = list(zip(*by_model, strict=True))
 
-    def _runs_of(self, config: Path, row: Row, plan: Plan) -> list[Run]:
+    def _runs_of(self, config: Path, row: Row, plan: Plan, fold: int) -> list[Run]:
         cfg = self._read(config)
         self._apply_options(cfg, plan.table, row)
-        dataset = (
-            self._dataset(cfg, plan.table, plan.budget) if _names_images(cfg) else plan.dataset
-        )
+        if not _names_images(cfg):
+            cfg.data = dict(plan.dataset.settings)
+        if plan.folds:
+            cfg.data.fold = (fold, plan.folds)
+        dataset = self._dataset(cfg, plan.table, plan.budget)
         cfg.data = dataset.training
         set_data(cfg, None)
         steps = plan.budget if isinstance(plan.budget, int) else None
@@ -161,6 +179,8 @@ class Planner:
         )
         ours = config.is_relative_to(CONFIGS)
         stem = "_".join(config.relative_to(CONFIGS).with_suffix("").parts) if ours else config.stem
+        if plan.folds:
+            stem += f"-fold{fold}"
         runs, home = [], self.settings.out / "runs"
         for seed in range(self.settings.seeds):
             key = digest(inputs, seed)[:10]

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import pandas as pd
@@ -12,7 +12,8 @@ from mmspore.errors import UserError
 from . import figures
 from .comparisons import measured_lines, score_lines
 from .definitions import DATA_KINDS
-from .formats import SMOKE, Sheet
+from .effects import find_base, find_effects
+from .formats import COSTS, SMOKE, Sheet
 from .inventories import inventory
 from .lines import Line, add_published, counted
 from .outcomes import Dispatcher, drop_smoke_weights
@@ -31,6 +32,8 @@ class Reproduced:
     files: list[Path]
     # The reason, by the name of each row that failed.
     failures: dict[str, str]
+    # What NAME.effects.csv holds; empty without several seeds or folds.
+    effects: pd.DataFrame = field(default_factory=pd.DataFrame)
 
 
 def write_tables(planner: Planner, plans: Sequence[Plan]) -> dict[str, Reproduced]:
@@ -76,7 +79,7 @@ def _prepare(plan: Plan, planner: Planner, dispatcher: Dispatcher) -> Treatments
 def _write(
     plan: Plan, treatments: Treatments | None, dispatcher: Dispatcher, settings: Settings
 ) -> Reproduced:
-    table = plan.table
+    table, columns, effects, base = plan.table, plan.table.columns, pd.DataFrame(), ""
     if treatments:
         outcomes = dispatcher.measurements(plan, treatments)
         lines, notes = measured_lines(plan, outcomes, treatments), treatments.notes
@@ -85,6 +88,11 @@ def _write(
         outcomes = dispatcher.scores(plan)
         lines, notes = score_lines(plan, outcomes)
         drawn = figures.score_figures(plan, outcomes)
+        base, scores = (
+            table.base or find_base(list(outcomes)),
+            [c for c in columns if c not in COSTS],
+        )
+        columns, effects = [*scores, *COSTS], find_effects(lines, scores, base, plan.folds)
     else:
         lines, notes = inventory(plan)
         drawn = figures.data_figures(plan)
@@ -92,16 +100,16 @@ def _write(
         untrained = dict(hardware="any, as nothing is trained", pretraining="none")
         line.facts = untrained | line.facts | dict(budget=_budget(plan, settings.seeds))
 
-    notes = [*notes, *table.notes, *_general_notes(plan, lines, settings)]
-    sheet = Sheet(
-        table.title, plan.smoke, table.columns, add_published(lines, table.published), notes
-    )
+    of_rows = dict.fromkeys(note for name, note in table.row_notes.items() if name in plan.runs)
+    notes = [*notes, *table.notes, *of_rows, *_general_notes(plan, lines, effects, settings)]
+    shown = add_published(lines, table.published)
+    sheet = Sheet(table.title, plan.smoke, columns, shown, notes, effects, base)
     caveat = f"{lines[0].facts['data']}\n{SMOKE if plan.smoke else lines[0].facts['budget']}"
     pictures = figures.write_figures(drawn, settings.out / "figures" / table.name, caveat)
     files = sheet.write(settings.out / table.name, pictures)
     log.info("\n%s\nWrote %s, with .csv and .tex beside it", sheet.markdown(), files[0])
     failures = {line.labels["model"]: line.failure for line in lines if line.failure}
-    return Reproduced(sheet.frame(), files + pictures, failures)
+    return Reproduced(sheet.frame(), files + pictures, failures, effects)
 
 
 def _budget(plan: Plan, seeds: int) -> str:
@@ -113,18 +121,32 @@ def _budget(plan: Plan, seeds: int) -> str:
         effort = "paper: each config's whole schedule"
     else:
         effort = f"{counted(plan.budget, 'step')} a row"
-    return f"{effort}; {counted(seeds, 'seed')}"
+    return f"{effort}; {counted(seeds, 'seed')}" + (f" in {plan.folds} folds" if plan.folds else "")
 
 
-def _general_notes(plan: Plan, lines: Sequence[Line], settings: Settings) -> list[str]:
+def _general_notes(
+    plan: Plan, lines: Sequence[Line], effects: pd.DataFrame, settings: Settings
+) -> list[str]:
     notes = []
     if settings.options and plan.runs:
         changes = ", ".join(f"{key}={value}" for key, value in settings.options.items())
         notes.append(f"Every row was changed by --cfg-options {changes}.")
+    repeats = "seeds and folds" if plan.folds else "seeds"
     if any(len(line.seeds) > 1 for line in lines):
-        notes.append("Figures are the mean ± the standard deviation over seeds.")
+        notes.append(f"Figures are the mean ± the standard deviation over {repeats}.")
+    if not effects.empty:
+        notes.append(
+            f"Differences are between runs that share their {repeats}, with 95% intervals"
+            + ("." if plan.folds else " that hold for this split of the images.")
+        )
+    if not effects.empty and "switch" in {*effects["kind"]}:
+        notes.append("A switch's effect is the mean over the pairs of rows that differ only in it.")
+    if plan.table.kind == "scores":
+        notes.append("Multiply-adds are for one test image, or one crop for a keypoint model.")
     if plan.table.published:
-        notes.append("In brackets: the paper's figure, from its authors' own images and hardware.")
+        notes.append(
+            "In brackets after a score: the paper's figure, on its own images and hardware."
+        )
     unknown = [
         column
         for column in plan.table.columns

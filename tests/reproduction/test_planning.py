@@ -9,7 +9,8 @@ import pytest
 from mmspore.apis.reproduce import list_tables, reproduce
 from mmspore.apis.simulate import simulate
 from mmspore.cli.main import main
-from mmspore.datasets.training_data import forget_sources
+from mmspore.datasets.training_data import forget_sources, load_training_data
+from mmspore.errors import UserError
 from mmspore.reproduction.catalogue import find_tables
 from mmspore.reproduction.definitions import read_table_config
 from mmspore.reproduction.plans import Planner, Settings
@@ -25,12 +26,16 @@ class StudyNeck(TopDownNeck):
 """
 
 
-def folders(data, budget=5, imports=(), **options):
+def plan_of(data, budget=5, imports=(), seeds=1, folds=None, **options):
     forget_sources()
-    planner = Planner(Settings(Path("out"), dict(path=str(data)), 1, options, imports))
+    planner = Planner(Settings(Path("out"), dict(path=str(data)), seeds, options, imports, folds))
     plan = planner.outline(read_table_config(Path("table.py")), budget)
     planner.add_runs(plan)
-    return [run.folder.name for run in plan.all_runs]
+    return plan
+
+
+def folders(data, **options):
+    return [run.folder.name for run in plan_of(data, **options).all_runs]
 
 
 def test_a_run_follows_its_config_budget_and_data_but_not_their_place(fields):
@@ -110,6 +115,9 @@ def test_groups_come_from_the_sample_sheet(fields):
         ("rows = ['tiny.py']; figures = ['pie']", [], "pie"),
         ("rows = ['tiny.py']", ["--budget", "0"], "--budget 0"),
         ("rows = ['tiny.py']", ["--seeds", "0"], "--seeds 0"),
+        ("rows = ['tiny.py']", ["--folds", "1"], "--folds 1"),
+        ("rows = ['tiny.py']; kind = 'latency'", ["--folds", "3"], "one split"),
+        ("rows = ['tiny.py']; base = 'other'", [], "base 'other'"),
         ("rows = ['tiny.py']", ["--data", "absent"], "no such folder"),
         ("rows = ['tiny.py']", ["--samples", "table.py"], "--data"),
     ],
@@ -119,3 +127,44 @@ def test_mistakes_are_named_before_any_work(table, options, cause, capsys):
     assert main(["reproduce", "table.py", "--out", "out", *options]) == 2
     assert cause in capsys.readouterr().err
     assert not Path("out").exists()
+
+
+def test_folds_test_every_image_once_and_keep_slides_together():
+    for slide in range(6):
+        simulate(
+            "fusarium",
+            f"slides/{slide}",
+            images=2,
+            size=(96, 96),
+            diameter=32,
+            spores=1,
+            seed=slide,
+        )
+    Path("table.py").write_text("rows = ['tiny.py']")
+    runs = plan_of("slides", seeds=2, folds=3).all_runs
+    assert len({run.folder for run in runs}) == 6
+    tested = []
+    for run in runs[::2]:
+        splits = load_training_data(run.cfg.data).splits
+        slides = [{field.path.parent for field in fields} for fields in splits.values()]
+        assert sorted(map(len, slides)) == [1, 2, 3]
+        assert len(set.union(*slides)) == 6
+        tested += [field.name for field in splits["test"]]
+    assert len({*tested}) == len(tested) == 12
+    with pytest.raises(UserError, match="too few for 7 folds"):
+        plan_of("slides", folds=7)
+
+
+def test_starting_weights_are_read_from_the_model_and_not_inherited_as_words(fields):
+    smaller = {"depth": 18, "init_cfg": dict(checkpoint="timm://resnet18.a1_in1k")}
+    rows = {
+        "18": dict(config="botrytis/retinanet.py", options={"model.backbone": smaller}),
+        "random": dict(config="botrytis/retinanet.py", options={"model.backbone.init_cfg": None}),
+        "timm": "efficientdet_d0.py",
+    }
+    Path("table.py").write_text(f"rows = {rows}")
+    assert [run.pretraining for run in plan_of(fields).all_runs] == [
+        "timm://resnet18.a1_in1k in place of COCO",
+        "none in place of COCO",
+        "efficientnet_b0.ra_in1k",
+    ]

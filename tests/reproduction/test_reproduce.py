@@ -27,6 +27,8 @@ def test_rows_train_once_and_a_failure_loses_no_other(fields, jobs):
     assert first.loc["tiny", ["seeds", "split", "pretraining"]].tolist() == [
         *(2, "test (2 images)", "none")
     ]
+    assert first.input["tiny"] == "tiles, with objects scaled to 32 px"
+    assert first.million_parameters["tiny"] > 0 < first.billion_multiply_adds["tiny"]
     weights = [read_checkpoint(path).config["randomness"] for path in Path("out").rglob("*.pth")]
     assert sorted(each["seed"] for each in weights) == [0, 1]
     assert main(["reproduce", "second.py", *command]) == 0

@@ -15,4 +15,6 @@ options = dict(
         dict(type="LinearLR", start_factor=1, end_factor=0.01, by_epoch=False, begin=500),
     ],
     custom_hooks=None,
+    # Networks this narrow gain nothing from bfloat16, and their figures would depend on the CPU.
+    amp=False,
 )
