@@ -1,25 +1,22 @@
 """Checking, converting and splitting labelled images."""
 
 import logging
-import tempfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
-import pandas as pd
 from tqdm import tqdm
 
 from mmspore.errors import UserError
-from mmspore.io.files import PARTIAL, writing
-from mmspore.io.folders import absolute, is_passed_over
 from mmspore.io.images import read_image
-from mmspore.io.labels.conversion import IMAGE_FOLDERS, write_labels
+from mmspore.io.labels.copies import write_copy
+from mmspore.io.labels.inventory import summarise, with_loose_fields
 from mmspore.io.labels.saved_split import SAVED_SPLIT_NAME
 from mmspore.io.labels.sets import LabelledSet, read_labels, scan_labels
 from mmspore.io.labels.splits import split_fields
 from mmspore.records import Field
 
+__all__ = ["check_dataset", "convert_dataset", "split_dataset", "summarise"]
 logger = logging.getLogger(__name__)
 
 
@@ -43,7 +40,7 @@ def convert_dataset(
     `to` is labelme, coco, yolo or voc.
     """
     labelled = read_labels(path, images=images)
-    return _write_copy(labelled, _with_loose_fields(labelled), to, Path(path), Path(out))
+    return write_copy(labelled, with_loose_fields(labelled), to, Path(path), Path(out))
 
 
 def split_dataset(
@@ -64,69 +61,9 @@ def split_dataset(
     saved_at = None if out else labelled.root / SAVED_SPLIT_NAME
     splits = split_fields(labelled, saved_at, group_by, seed, samples)
     if out:
-        return _write_copy(labelled, splits, labelled.format, Path(path), Path(out)).splits
+        return write_copy(labelled, splits, labelled.format, Path(path), Path(out)).splits
     if saved_at and saved_at.is_file():
         logger.info(f"The split is saved in {saved_at}")
     else:
         logger.info(f"{path} declares its own splits, which are kept")
     return splits
-
-
-def summarise(labelled: LabelledSet) -> pd.DataFrame:
-    """Images and objects in each declared split, and in none."""
-    parts = _with_loose_fields(labelled)
-    loose = "no split" if labelled.splits else "all"
-    return count_objects({split or loose: part for split, part in parts.items()})
-
-
-def count_objects(splits: Mapping[str, Sequence[Field]]) -> pd.DataFrame:
-    """One row a split: `split`, `images`, `boxes`, and the boxes of each class."""
-    rows, classes = [], next(iter(splits.values()))[0].classes
-    for split, fields in splits.items():
-        labels = np.concatenate([field.objects.labels for field in fields])
-        rows.append([split, len(fields), len(labels), *np.bincount(labels, minlength=len(classes))])
-    return pd.DataFrame(rows, columns=["split", "images", "boxes", *classes])
-
-
-def _with_loose_fields(labelled: LabelledSet) -> dict[str, tuple[Field, ...]]:
-    placed = {field for fields in labelled.splits.values() for field in fields}
-    loose = tuple(field for field in labelled.fields if field not in placed)
-    return {**labelled.splits, "": loose} if loose else labelled.splits
-
-
-def _write_copy(
-    labelled: LabelledSet, splits: Mapping[str, Sequence[Field]], to: str, path: Path, out: Path
-) -> LabelledSet:
-    out = absolute(out)
-    if to not in IMAGE_FOLDERS:
-        raise UserError(f"{to}: not one of the formats {', '.join(IMAGE_FOLDERS)}")
-    if out.exists() and (out.is_file() or not all(map(is_passed_over, out.iterdir()))):
-        raise UserError(f"{out}: is not an empty folder. Choose a new one.")
-    if out.is_relative_to(absolute(path)):
-        raise UserError(f"{out}: lies inside {path}, where every image would then be read twice")
-    _warn_of_losses(labelled, to)
-    with writing(out):
-        out.mkdir(parents=True, exist_ok=True)
-        # Written under a hidden name first, so that half a set never passes for a whole one.
-        with tempfile.TemporaryDirectory(dir=out, prefix=PARTIAL) as partial:
-            write_labels(splits, to, Path(partial))
-            for entry in list(Path(partial).iterdir()):
-                entry.rename(out / entry.name)
-    copy = scan_labels(out)
-    logger.info(f"Wrote {len(copy.fields)} images with {to} labels to {out}")
-    return copy
-
-
-def _warn_of_losses(labelled: LabelledSet, to: str) -> None:
-    objects = labelled.fields[0].objects
-    if objects.keypoints is not None and to == "voc":
-        logger.warning("VOC has no points, so the Heads and Tails are not copied")
-    if objects.contours is not None and (
-        to == "voc" or (to == "yolo" and objects.keypoints is not None)
-    ):
-        logger.warning(f"The outlines become boxes, because {to} has no place for them here")
-    if to != "labelme" and {field.origin for field in labelled.fields} != {"labelled"}:
-        logger.warning(
-            f"Some labels are simulated or are unreviewed predictions. {to} cannot record that, "
-            "so the copy will pass for manual labels."
-        )

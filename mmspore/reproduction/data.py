@@ -10,7 +10,6 @@ from typing import Any
 
 import pandas as pd
 
-from mmspore.apis.blend import blend
 from mmspore.assay.stems import stem_part
 from mmspore.datasets.sizes import keypoint_spores
 from mmspore.datasets.training_data import TrainingData, ensure_simulated, load_training_data
@@ -22,6 +21,7 @@ from mmspore.io.labels.sheets import sheet_of_labelled
 from mmspore.io.results.folder import RUN_FILE
 from mmspore.io.results.store import digest
 from mmspore.records import Field, ImageRef, germinated_classes
+from mmspore.simulation.blended_sets import blend
 
 from .fingerprints import data_digest
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from mmspore.apis.dataset import count_objects
+from mmspore.io.labels.inventory import count_objects
 
 from .data import Dataset
 from .lines import Line, label_text
