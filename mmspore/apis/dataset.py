@@ -10,13 +10,13 @@ from tqdm import tqdm
 from mmspore.errors import UserError
 from mmspore.io.images import read_image
 from mmspore.io.labels.copies import write_copy
-from mmspore.io.labels.inventory import summarise, with_loose_fields
+from mmspore.io.labels.inventory import count_objects, summarise, with_loose_fields
 from mmspore.io.labels.saved_split import SAVED_SPLIT_NAME
 from mmspore.io.labels.sets import LabelledSet, read_labels, scan_labels
 from mmspore.io.labels.splits import split_fields
 from mmspore.records import Field
 
-__all__ = ["check_dataset", "convert_dataset", "split_dataset", "summarise"]
+__all__ = ["check_dataset", "convert_dataset", "count_objects", "split_dataset", "summarise"]
 logger = logging.getLogger(__name__)
 
 
