@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
 
-.PHONY: install demo test test-slow lint check-wheel
+.PHONY: install demo test-quick test test-slow lint check-wheel
 
 install: $(READY)
 
@@ -17,6 +17,9 @@ $(READY): requirements.txt setup.py
 
 demo: $(READY)
 	$(BIN)/python tools/demo.py
+
+test-quick: $(READY)
+	$(BIN)/python -m pytest --quick
 
 test: $(READY)
 	$(BIN)/python -m pytest

@@ -1,6 +1,7 @@
 import multiprocessing
 import os
 import shutil
+import sys
 from pathlib import Path
 
 import pytest
@@ -12,6 +13,30 @@ settings.register_profile("seeded", derandomize=True, deadline=None, max_example
 settings.load_profile("seeded")
 # As on Windows and macOS, so that nothing passes only because a worker was forked.
 multiprocessing.set_start_method("spawn", force=True)
+
+
+class WithoutPyTorch:
+    """An import hook that skips whichever test, or file of tests, reaches for PyTorch."""
+
+    def find_spec(self, name, path=None, target=None):
+        if name.partition(".")[0] in ("torch", "torchvision", "timm", "mmengine"):
+            pytest.skip("needs PyTorch", allow_module_level=True)
+
+
+def pytest_addoption(parser):
+    parser.addoption("--quick", action="store_true", help="only the tests that need no PyTorch")
+
+
+def pytest_configure(config):
+    if config.getoption("quick"):
+        sys.meta_path.insert(0, WithoutPyTorch())
+        config.option.markexpr = "not slow and not heavy"
+
+
+def pytest_ignore_collect(collection_path, config):
+    # Their own conftest.py needs PyTorch.
+    is_of_training = collection_path.name in ("engine", "models", "reproduction")
+    return True if config.getoption("quick") and is_of_training else None
 
 
 @pytest.fixture(scope="session", autouse=True)

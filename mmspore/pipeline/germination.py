@@ -19,7 +19,7 @@ from mmspore.assay.spore_table import spore_frames
 from mmspore.assay.spores import Spores
 from mmspore.assay.tally import Tally
 from mmspore.errors import UserError
-from mmspore.io.tables.cells import first_few, write_table
+from mmspore.io.tables.cells import first_few, folded, write_table
 from mmspore.records import Field
 from mmspore.records.geometry import spore_sizes
 from mmspore.visualization.overlays import Layer
@@ -122,6 +122,7 @@ class GerminationRun(Run[Germination]):
             from mmspore.assay.curves import find_curve
 
             find_curve(options.curve)
+        _check_reference(options.reference, sheet)
         um_per_px = calibrate(sheet, source.images, options.um_per_px, self.rule)
         self.manual = ManualScoring(Path(options.manual), source) if options.manual else None
 
@@ -271,6 +272,14 @@ class GerminationRun(Run[Germination]):
             log.warning(
                 "Blurred images: %d (%s). They are %s.", len(blurred), first_few(blurred, 3), fate
             )
+
+
+def _check_reference(reference: str | None, sheet: pd.DataFrame) -> None:
+    names = {folded(name) for key in ("isolate", "compound") for name in sheet.get(key, ())}
+    if reference and folded(reference) not in names:
+        raise UserError(
+            f"--reference {reference}: the sample sheet has no such isolate or compound"
+        )
 
 
 def _joined(tables: list[pd.DataFrame], columns: list[str] | None = None) -> pd.DataFrame:

@@ -89,6 +89,7 @@ def test_a_launcher_that_did_not_start_the_command_is_named(alone, capsys, monke
     assert "torchrun" in capsys.readouterr().err
 
 
+@pytest.mark.heavy
 def test_torchrun_gives_the_tables_of_one_process(alone):
     launch = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2"]
     launch += ["--rdzv-backend=c10d", "--rdzv-endpoint=127.0.0.1:0", "--local-addr=127.0.0.1"]

@@ -136,3 +136,8 @@ def test_ticking_reviewed_and_recounting_changes_no_length(stored):
     recounted = germination(["out/labels"], "again", from_labels=True, tables_only=True).spores
     assert predicted.traced_tube_length.sum() > 0
     pd.testing.assert_frame_equal(recounted.drop(columns="score"), predicted.drop(columns="score"))
+
+
+def test_a_mistyped_reference_is_refused_before_measuring(lab):
+    assert lab.tables("--samples", lab.add_assay(), "--reference", "Azol") == 2
+    assert lab.loads == 0 and "Azol" in lab.printed
