@@ -9,6 +9,7 @@ from tqdm import tqdm
 
 from mmspore.errors import UserError
 from mmspore.io.images import read_image
+from mmspore.io.labels.conversion import IMAGE_FOLDERS
 from mmspore.io.labels.copies import write_copy
 from mmspore.io.labels.inventory import count_objects, summarise, with_loose_fields
 from mmspore.io.labels.saved_split import SAVED_SPLIT_NAME
@@ -33,13 +34,18 @@ def check_dataset(path: Path | str, *, images: Sequence[Path] = ()) -> LabelledS
 
 
 def convert_dataset(
-    path: Path | str, out: Path | str, to: str, *, images: Sequence[Path] = ()
+    path: Path | str,
+    out: Path | str,
+    to: str,
+    *,
+    images: Sequence[Path] = (),
+    keep_empty: bool = False,
 ) -> LabelledSet:
     """Write images, labels and declared splits to a new folder, and return that set.
 
-    `to` is labelme, coco, yolo or voc.
+    `to` is labelme, coco, yolo or voc. `keep_empty` takes images with nothing marked as empty.
     """
-    labelled = read_labels(path, images=images)
+    labelled = read_labels(path, images=images, keep_empty=keep_empty)
     return write_copy(labelled, with_loose_fields(labelled), to, Path(path), Path(out))
 
 
@@ -61,7 +67,8 @@ def split_dataset(
     saved_at = None if out else labelled.root / SAVED_SPLIT_NAME
     splits = split_fields(labelled, saved_at, group_by, seed, samples)
     if out:
-        return write_copy(labelled, splits, labelled.format, Path(path), Path(out)).splits
+        to = labelled.format if labelled.format in IMAGE_FOLDERS else "labelme"
+        return write_copy(labelled, splits, to, Path(path), Path(out)).splits
     if saved_at and saved_at.is_file():
         logger.info(f"The split is saved in {saved_at}")
     else:

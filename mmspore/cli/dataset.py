@@ -27,6 +27,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     ).add_argument
     add("--to", "--format", type=str.lower, choices=_FORMATS, required=True)
     add("--out", type=Path, required=True, help="a new or empty folder")
+    add(
+        "--keep-empty",
+        action="store_true",
+        help="images with nothing marked are empty fields, and not still to be labelled",
+    )
 
     add = add_action(
         "split", "Split 8:1:1 without leaks, and save the split beside the data"
@@ -57,7 +62,9 @@ def run(args: argparse.Namespace) -> int:
         print(dataset.count_objects(splits).to_string(index=False))
         return 0
     if args.action == "convert":
-        copy = dataset.convert_dataset(args.path, args.out, args.to, images=args.images)
+        copy = dataset.convert_dataset(
+            args.path, args.out, args.to, images=args.images, keep_empty=args.keep_empty
+        )
         print(dataset.summarise(copy).to_string(index=False))
         return 0
 

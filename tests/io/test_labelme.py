@@ -134,11 +134,11 @@ def test_an_ungerminated_spore_needs_only_heads(read):
     assert not read(box(18, 25, 42, 35, 1, "Ng"), *points(POINTS[:2], 1))[1]
 
 
-def test_bad_boxes_and_sizes_name_their_file(read):
+def test_bad_boxes_name_their_file(read):
     shapes = box(5, 5, 5, 9), box(90, -4, 120, 10), box(200, 1, 210, 9), *[box(1, 1, 9, 9)] * 2
-    objects, faults = read(*shapes, imageWidth=640, imageHeight=480)
+    objects, faults = read(*shapes)
     assert objects.boxes.tolist() == [[90, 0, 100, 10], [1, 1, 9, 9]]
-    for fault, words in zip(faults, ("640×480", "dropped", "clipped", "twice"), strict=True):
+    for fault, words in zip(faults, ("dropped", "clipped", "twice"), strict=True):
         assert "a.json" in fault and words in fault
 
 

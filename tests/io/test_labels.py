@@ -12,7 +12,7 @@ BOX = [[40, 20, 60, 60]]
 
 def labelme(image, *labels):
     shapes = [
-        dict(label=label, shape_type="rectangle", points=[[40 + i, 20], [60, 60]])
+        dict(label=label, shape_type="rectangle", points=[[40 + 3 * i, 20], [60, 60]])
         for i, label in enumerate(labels)
     ]
     return dict(imagePath=image, shapes=shapes)
@@ -160,7 +160,7 @@ def test_a_bad_file_does_not_hide_the_others(tmp_path, text, yolo_images):
 
 def test_a_folder_without_labels_is_refused(tmp_path, picture):
     picture("a.png")
-    with pytest.raises(UserError, match="no Labelme, COCO, YOLO or Pascal VOC labels"):
+    with pytest.raises(UserError, match=r"no Labelme, .* labels found"):
         read_labels(tmp_path)
 
 
@@ -285,7 +285,7 @@ def test_coco_points_go_by_name_and_polygons_are_kept(picture, text):
         ("maize-pollen/valid", 75, {"val": 75}, 0, 0),
         ("magnaporthe", 89, {"train": 81, "val": 8}, 0, 0),
         ("fusarium-conidia", 13, {"val": 13}, 0, 0),
-        ("bccd", 26, {}, 0, 2),
+        ("bccd", 26, {}, 0, 3),
     ],
 )
 def test_public_sets(real_data, name, fields, splits, unlabelled, faults):

@@ -18,6 +18,9 @@ from mmspore.records.lines import Tree
 
 # One JSON file may hold a whole set, or an image. The other formats hold an image's labels.
 MAX_JSON_BYTES, MAX_LABEL_BYTES = 1_000_000_000, 50_000_000
+# Values in one image's JSON file. Each takes some 200 bytes once read, however short its text.
+MAX_LABELME_VALUES = 3_000_000
+MAX_MASK_PIXELS = 160_000_000
 TOO_DEEP = "nested too deeply to be a label file"
 _POINT_INDEX = {class_key(name): index for index, name in enumerate(KEYPOINT_NAMES)}
 
@@ -36,6 +39,9 @@ class Shape:
     group: str | None = None
     by_person: bool = True
     track: int = NO_TRACK
+
+    def __str__(self) -> str:
+        return f"{self.label!r} at ({self.box[0]:.0f}, {self.box[1]:.0f})"
 
     @property
     def has_points(self) -> bool:
@@ -66,6 +72,8 @@ class Annotation:
     name: str | None = None
     origin: Origin = "labelled"
     partial: bool = False
+    # An export lists the image with nothing on it, whether it is empty or nobody has reached it.
+    unmarked: bool = False
     # Which picture of the file is meant: ImageRef's other arguments.
     plane: dict[str, int] = field(default_factory=dict)
     # The parts of Objects that our own file says it has, though they may be empty.
@@ -96,6 +104,8 @@ class Reading:
             self.skipped[path] = f"{path}: {error} is missing"
         except RecursionError:
             self.skipped[path] = f"{path}: {TOO_DEEP}"
+        except MemoryError:
+            self.skipped[path] = f"{path}: too large for this computer's memory"
         except (ValueError, TypeError, AttributeError, IndexError, OverflowError, OSError) as error:
             self.skipped[path] = f"{path}: cannot read it as labels ({error})"
 
@@ -122,8 +132,11 @@ def no_points() -> np.ndarray:
 
 
 def read_label_json(path: Path) -> Any:
+    text = read_text(path, MAX_JSON_BYTES)
+    if '"shapes"' in text and text.count(",") > MAX_LABELME_VALUES:
+        raise UserError(f"{path}: past the limit of {MAX_LABELME_VALUES:,} values for one image")
     try:
-        return json.loads(read_text(path, MAX_JSON_BYTES))
+        return json.loads(text)
     except ValueError as error:
         raise UserError(f"{path}: not valid JSON ({error})") from error
     except RecursionError as error:

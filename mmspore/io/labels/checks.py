@@ -6,13 +6,17 @@ from itertools import count
 
 import numpy as np
 
+from mmspore.errors import UserError
 from mmspore.records import KEYPOINT_NAMES, Lines, Objects, Tubes, class_key, germinated_classes
-from mmspore.records.geometry import box_sizes, clip_boxes
+from mmspore.records.classes import kind_of
+from mmspore.records.geometry import box_sizes, clip_boxes, overlapping_pairs
 
 from .annotations import Annotation, Shape, no_points
 
 # Rounding in label files puts boxes this far past the edge, in pixels, and that is no fault.
 _EDGE_TOLERANCE = 0.5
+# Labelme puts a copy 2 pixels from its original.
+_COPY_SHIFT = 2.5
 
 
 def shared_classes(annotations: Sequence[Annotation]) -> tuple[str, ...]:
@@ -48,12 +52,8 @@ def checked_objects(
     parts: Collection[str],
 ) -> tuple[Objects, list[str]]:
     """The objects in pixels, clipped to an image of `size`, and the faults that were found."""
-    faults = []
-    if annotation.size and annotation.size != size:
-        recorded = "×".join(f"{side:g}" for side in annotation.size)
-        faults.append(f"records a size of {recorded}, but the image is {size[0]}×{size[1]}")
-
-    shapes, scale = annotation.shapes, np.array(size if annotation.relative else (1, 1))
+    faults: list[str] = []
+    shapes, scale = annotation.shapes, _scale(annotation, size, faults)
     index = {class_key(name): number for number, name in enumerate(classes)}
     numbers = {label: index[class_key(label)] for label in {shape.label for shape in shapes}}
     drawn = np.array([shape.box for shape in shapes]).reshape(-1, 4) * np.tile(scale, 2)
@@ -79,15 +79,24 @@ def checked_objects(
     def report(selected: np.ndarray, problem: str) -> None:
         if selected.any():
             first, more = selected.argmax(), selected.sum() - 1
-            place = f"{shapes[first].label!r} at ({drawn[first, 0]:.0f}, {drawn[first, 1]:.0f})"
-            faults.append(f"{place}{f' and {more} more' if more else ''}: {problem}")
+            faults.append(f"{shapes[first]}{f' and {more} more' if more else ''}: {problem}")
 
     kept = box_sizes(objects.boxes).min(axis=1) > 0
     report(~kept, "the box has no area in the image; dropped")
     past_edge = np.abs(drawn - objects.boxes).max(axis=1) > _EDGE_TOLERANCE
     report(kept & past_edge, "the box runs past the image's edge; clipped")
-    repeated = np.ones(len(objects), bool)
-    repeated[np.unique(_rows(objects), axis=0, return_index=True)[1]] = False
+    repeated = np.zeros(len(objects), bool)
+    for first, second in _twins(objects, exactly=annotation.origin != "labelled"):
+        meanings = {kind_of(shapes[n].label) or objects.labels[n] for n in (first, second)}
+        if len(meanings) > 1 and annotation.origin == "labelled":
+            raise UserError(
+                f"{annotation.source}: {shapes[first]} in {annotation.image.name} is also marked "
+                f"as {shapes[second].label!r}. Delete one of the two."
+            )
+        # Of a bare copy and a measured spore, the spore stays.
+        is_bare = not (shapes[first].has_points or shapes[first].tubes)
+        has_more = shapes[second].has_points or shapes[second].tubes
+        repeated[first if is_bare and has_more else second] |= len(meanings) == 1
     report(kept & repeated, "the same box is there twice; counted once")
     kept &= ~repeated
     if keypoints is not None and annotation.origin == "labelled":
@@ -111,9 +120,40 @@ def _ids(shapes: Sequence[Shape]) -> np.ndarray:
     return np.array(list(ids), np.int64)
 
 
-def _rows(objects: Objects) -> np.ndarray:
-    """(N, 5 or 13) all that tells one object from another."""
-    columns = [objects.boxes, objects.labels]
-    if objects.keypoints is not None:
-        columns.append(np.nan_to_num(objects.keypoints).reshape(-1, 2 * len(KEYPOINT_NAMES)))
-    return np.column_stack(columns)
+def _scale(annotation: Annotation, size: tuple[int, int], faults: list[str]) -> np.ndarray:
+    """(2,) from the file's coordinates to the image's pixels."""
+    if annotation.relative:
+        return np.array(size)
+    if not annotation.shapes or annotation.size in (None, size):
+        return np.ones(2)
+    recorded = np.array(annotation.size)
+    sizes = "records a size of {}×{}, but the image is {}×{}".format(*recorded, *size)
+    reach = np.max([shape.box[2:] for shape in annotation.shapes], axis=0)
+    if (reach > 1.1 * recorded).any() and (reach <= np.add(size, 2)).all():
+        faults.append(f"{sizes}; its shapes fit only the image, so they are taken as they are")
+        return np.ones(2)
+    scale = size / recorded
+    if abs(scale[0] / scale[1] - 1) > 0.01:
+        raise UserError(
+            f"{annotation.source}: {sizes}, so {annotation.image.name} has been cropped, turned "
+            "or stretched since. Use the picture that was labelled."
+        )
+    faults.append(f"{sizes}; its shapes are scaled to fit")
+    return scale
+
+
+def _twins(objects: Objects, exactly: bool) -> list[tuple[int, int]]:
+    """Pairs that are one object twice. Spores that cross share a box, but not their shapes."""
+    first, second, _ = overlapping_pairs(objects.boxes, objects.boxes, 0.5)
+    sizes = box_sizes(objects.boxes).min(axis=1)
+    reach = (0.15 * sizes).clip(max=_COPY_SHIFT) * (not exactly)
+    close = abs(objects.boxes[first] - objects.boxes[second]).max(axis=1) <= reach[first]
+    pairs = []
+    for a, b in np.column_stack([first, second])[close & (first < second)].tolist():
+        gaps = [] if objects.keypoints is None else [objects.keypoints[a] - objects.keypoints[b]]
+        if (outlines := objects.contours) and outlines.sizes[[a, b]].all():
+            same = len(outlines[a]) == len(outlines[b])
+            gaps.append(outlines[a] - outlines[b] if same else np.array(np.inf))
+        if not any((abs(gap) > reach[a]).any() for gap in gaps):
+            pairs.append((a, b))
+    return pairs

@@ -15,6 +15,7 @@ from mmspore.records import KEYPOINT_NAMES, Field, Tubes
 from mmspore.records.geometry import box_areas, box_sizes
 
 from .annotations import (
+    MAX_MASK_PIXELS,
     Annotation,
     Reading,
     Shape,
@@ -23,6 +24,7 @@ from .annotations import (
     point_index,
     recorded_size,
 )
+from .drawings import outline_painted, patches, turned_box
 from .extras import OUR_KEY, field_extras, object_extras, read_field_extras, read_object_extras
 from .layout import Layout, lies_beside_train, split_in_name, split_named
 
@@ -55,6 +57,10 @@ def read_coco(source: Path, content: dict[str, Any], layout: Layout, into: Readi
         if folder != layout.root and split_named([folder.name]) and folder.name in source.stem:
             layout.index.add(walk_files(folder))
 
+    # We list only labelled images, and other tools fill in `info`.
+    is_ours = content.get("info") == {} and all(
+        str(image["file_name"]).startswith("images/") for image in content["images"]
+    )
     for image in content["images"]:
         entries = by_image.pop(str(image["id"]), [])
         try:
@@ -62,13 +68,15 @@ def read_coco(source: Path, content: dict[str, Any], layout: Layout, into: Readi
         except UserError as error:
             into.skipped[source.parent / image["file_name"]] = str(error)
             continue
-        single = [entry for entry in entries if not int(entry.get("iscrowd") or 0)]
-        if crowds := len(entries) - len(single):
-            into.faults.append(f"{source}: {crowds} crowd regions in {path.name} are dropped")
-        shapes = [_read_shape(entry, categories[str(entry["category_id"])]) for entry in single]
+        faults: list[str] = []
+        read = [_read_shape(each, categories[str(each["category_id"])], faults) for each in entries]
+        shapes = [shape for shape in read if shape]
+        into.faults += [f"{source}, {path.name}: {fault}" for fault in faults]
         size = recorded_size(image.get("width"), image.get("height"))
         annotation = Annotation(source, path, shapes, size, classes=classes, split=split)
         into.annotations.append(read_field_extras(image.get(OUR_KEY) or {}, annotation))
+        annotation.unmarked = not (entries or is_ours)
+        annotation.partial |= len(shapes) < len(entries)
     if by_image:
         into.faults.append(f"{source}: labels of image {min(by_image)}, which it does not list")
 
@@ -122,21 +130,56 @@ def _entry(field: Field, index: int) -> dict[str, Any]:
     return entry | ({OUR_KEY: extras} if extras else {})
 
 
-def _read_shape(entry: dict[str, Any], category: dict[str, Any]) -> Shape:
-    label, parts = class_name(category["name"]), entry.get("segmentation")
-    # Run-length masks come as a dict, and only their box is read.
-    outlines = (
-        [np.reshape(p, (-1, 2)).astype(float) for p in parts] if isinstance(parts, list) else []
-    )
-    outlines = [outline for outline in outlines if len(outline) > 2]
-    if entry.get("bbox") or not outlines:
-        x, y, width, height = map(float, entry["bbox"])
-        shape = Shape.around(label, [x, round(x + width, 9)], [y, round(y + height, 9)])
+def _read_body(entry: dict[str, Any], label: str, faults: list[str]) -> Shape | None:
+    """None for a crowd. CVAT calls every painted object one, so there the mask decides."""
+    parts, is_crowd = entry.get("segmentation") or [], int(entry.get("iscrowd") or 0)
+    if isinstance(parts, dict):
+        mask, x, y = _decode(parts)
+        shape = Shape.around(label, [x, x + mask.shape[1]], [y, y + mask.shape[0]])
+        if mask.size and not (is_crowd := is_crowd and len(patches(mask)) > 2):
+            outline_painted(shape, mask, faults)
+        if not mask.size and entry.get("bbox"):
+            shape = _read_box(entry, label)
     else:
-        shape = Shape.around(label, *np.concatenate(outlines).T.tolist())
-    # Converters write a box again as four corners, which is no outline.
-    if len(outlines) == 1 and not all(len(set(axis)) <= 2 for axis in outlines[0].T.tolist()):
-        shape.contour = outlines[0]
+        outlines = [np.reshape(part, (-1, 2)).astype(float) for part in parts if len(part) > 4]
+        if entry.get("bbox") or not outlines:
+            shape = _read_box(entry, label)
+        else:
+            shape = Shape.around(label, *np.concatenate(outlines).T.tolist())
+        # Converters write a box again as four corners, which is no outline.
+        if len(outlines) == 1 and not all(len(set(axis)) <= 2 for axis in outlines[0].T.tolist()):
+            shape.contour = outlines[0]
+    if is_crowd:
+        faults.append(f"{shape} is a crowd; dropped. Mark each of its spores.")
+    return None if is_crowd else shape
+
+
+def _read_box(entry: dict[str, Any], label: str) -> Shape:
+    # CVAT gives the box before it was turned. Some converters add the angle as a fifth number.
+    x, y, width, height, *more = map(float, entry["bbox"])
+    angle = (entry.get("attributes") or {}).get("rotation") or entry.get("rotation")
+    if more and more[0] and not angle:
+        raise ValueError(f"the box of {label!r} has five numbers; export it as a polygon")
+    corners = turned_box((x, y), (width, height), float(angle or 0))
+    return Shape.around(label, *corners.T.tolist())
+
+
+def _decode(runs: dict[str, Any]) -> tuple[np.ndarray, int, int]:
+    """A run-length mask within its own box, and that box's corner."""
+    from pycocotools import mask
+
+    height, width = runs["size"]
+    if not 0 < height * width <= MAX_MASK_PIXELS:
+        raise ValueError("a mask is larger than any image")
+    if isinstance(runs["counts"], list):
+        runs = mask.frPyObjects(runs, height, width)
+    x, y, width, height = mask.toBbox(runs).astype(int).tolist()
+    return np.ascontiguousarray(mask.decode(runs)[y : y + height, x : x + width]), x, y
+
+
+def _read_shape(entry: dict[str, Any], category: dict[str, Any], faults: list[str]) -> Shape | None:
+    if (shape := _read_body(entry, class_name(category["name"]), faults)) is None:
+        return None
     if entry.get("keypoints"):
         points = np.reshape(entry["keypoints"], (-1, 3)).astype(float)
         indices = [point_index(str(name)) for name in category.get("keypoints") or ()]

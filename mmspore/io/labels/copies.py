@@ -8,7 +8,7 @@ from pathlib import Path
 from mmspore.errors import UserError
 from mmspore.io.files import PARTIAL, writing
 from mmspore.io.folders import absolute, is_passed_over
-from mmspore.records import Field
+from mmspore.records import Field, ImageRef
 
 from .conversion import IMAGE_FOLDERS, write_labels
 from .sets import LabelledSet, scan_labels
@@ -26,7 +26,7 @@ def write_copy(
         raise UserError(f"{out}: is not an empty folder. Choose a new one.")
     if out.is_relative_to(absolute(path)):
         raise UserError(f"{out}: lies inside {path}, where every image would then be read twice")
-    _warn_of_losses(labelled, to)
+    _check_losses(labelled, to)
     with writing(out):
         out.mkdir(parents=True, exist_ok=True)
         # Written under a hidden name first, so that half a set never passes for a whole one.
@@ -34,21 +34,32 @@ def write_copy(
             write_labels(splits, to, Path(partial))
             for entry in list(Path(partial).iterdir()):
                 entry.rename(out / entry.name)
-    copy = scan_labels(out)
+    copy = scan_labels(out, keep_empty=True)
     logger.info(f"Wrote {len(copy.fields)} images with {to} labels to {out}")
     return copy
 
 
-def _warn_of_losses(labelled: LabelledSet, to: str) -> None:
+def _check_losses(labelled: LabelledSet, to: str) -> None:
+    """Lost detail is said. A copy that would pass for something that it is not is refused."""
     objects = labelled.fields[0].objects
+    if to != "labelme" and (unread := [f for f in labelled.fields if f.origin == "predicted"]):
+        raise UserError(
+            f"{len(unread)} label files, such as that of {unread[0].name}, are predictions that "
+            f"nobody has reviewed. In {to} they would pass for a person's labels. Review them, "
+            "or convert to labelme."
+        )
+    if to in ("yolo", "voc"):
+        for field in labelled.fields:
+            if field.partial or field.image != ImageRef(field.path):
+                what = "partly labelled" if field.partial else "one picture of many in its file"
+                raise UserError(f"{field.name} is {what}, which {to} cannot record. Use coco.")
+        if objects.tubes is not None:
+            logger.warning(f"{to} has no lines, so the tubes are not copied")
     if objects.keypoints is not None and to == "voc":
         logger.warning("VOC has no points, so the Heads and Tails are not copied")
     if objects.contours is not None and (
         to == "voc" or (to == "yolo" and objects.keypoints is not None)
     ):
         logger.warning(f"The outlines become boxes, because {to} has no place for them here")
-    if to != "labelme" and {field.origin for field in labelled.fields} != {"labelled"}:
-        logger.warning(
-            f"Some labels are simulated or are unreviewed predictions. {to} cannot record that, "
-            "so the copy will pass for manual labels."
-        )
+    if to != "labelme" and any(field.origin == "simulated" for field in labelled.fields):
+        logger.warning(f"{to} cannot record that these labels are simulated")

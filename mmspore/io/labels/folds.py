@@ -9,7 +9,7 @@ from mmspore.records import Field
 from .originals import group_copies, join_groups
 from .saved_split import SAVED_SPLIT_NAME, SavedSplit
 from .sets import LabelledSet
-from .splits import _group_keys, hold_out_val
+from .splits import group_keys, hold_out_val
 
 
 def split_for_fold(
@@ -20,7 +20,7 @@ def split_for_fold(
     if beside.is_file() and not group_by:
         saved = SavedSplit.read(beside)
         group_by, sheet = saved.group_by, sheet or (Path(saved.sheet) if saved.sheet else None)
-    keys = _group_keys(labelled, fields, SavedSplit(0, group_by, sheet and str(sheet)))
+    keys = group_keys(labelled, fields, SavedSplit(0, group_by, sheet and str(sheet)))
     groups = defaultdict(list)
     for index, leader in enumerate(join_groups(group_copies(fields).tolist(), keys)):
         groups[leader].append(index)

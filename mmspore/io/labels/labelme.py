@@ -1,40 +1,37 @@
 """Labelme: one JSON file an image. A group id ties points and tubes to their spore."""
 
-import base64
 import hashlib
 import json
-import math
 import os
-from pathlib import Path
+from contextlib import suppress
+from pathlib import Path, PurePosixPath
 from typing import Any
 
-import cv2
 import numpy as np
+from PIL import Image
 
 from mmspore.errors import UserError
 from mmspore.io.files import write_json
 from mmspore.io.folders import absolute
+from mmspore.io.images import read_image, write_image
 from mmspore.records import KEYPOINT_NAMES, Field, Origin
 
 from .annotations import (
     Annotation,
     Reading,
-    Shape,
     class_name,
-    point_index,
     read_label_json,
     recorded_size,
 )
 from .checks import checked_objects, shared_classes, shared_parts
-from .extras import OUR_KEY, field_extras, object_extras, read_field_extras, read_object_extras
+from .drawings import drawing, read_drawings
+from .extras import OUR_KEY, field_extras, object_extras, read_field_extras
 from .layout import Layout, recorded_path
-from .points import Point, attach_points
-from .tubes import TUBE, Stroke, attach_tubes, is_tube
+from .tubes import TUBE
 
 PARTIAL_FLAG = "partly labelled"
-# Labelme's own names for what is not an object.
-_NOT_OBJECTS = ("__ignore__", "_background_")
-_CIRCLE = np.exp(2j * np.pi * np.arange(64) / 64)
+# Beside a label file. Hidden, so that its pictures are never taken for fields.
+PICTURES = ".pictures"
 
 
 def is_labelme(content: Any) -> bool:
@@ -45,7 +42,7 @@ def read_labelme(
     source: Path, content: dict[str, Any], layout: Layout, into: Reading, need_image: bool
 ) -> None:
     size = content.get("imageWidth"), content.get("imageHeight")
-    recorded = content.get("imagePath") or ""
+    recorded = (content.get(OUR_KEY) or {}).get("image") or content.get("imagePath") or ""
     try:
         image = layout.image_for(source, recorded, source.stem)
     except UserError as error:
@@ -88,16 +85,44 @@ def to_labelme(field: Field, image_path: str = "") -> dict[str, Any]:
 
 
 def write_labelme(field: Field, path: Path, final_path: Path | None = None) -> None:
-    """Write a file that Labelme opens, pointing at the image from where the file will lie."""
-    folder = (final_path or path).parent
-    try:
-        image = Path(os.path.relpath(absolute(field.path), absolute(folder)))
+    """Write a file that Labelme opens, pointing at the image from where the file will lie.
+
+    A caller that gives `final_path` also sees to the `stand_in` picture.
+    """
+    content = to_labelme(field, _seen_from((final_path or path).parent, field.path))
+    if picture := stand_in(field, (final_path or path).name):
+        content[OUR_KEY]["image"], content["imagePath"] = content["imagePath"], picture
+        if not final_path:
+            write_image(path.parent / picture, read_image(field.image, fuse=True))
+    write_json(path, content, indent=None)
+
+
+def stand_in(field: Field, label_file: str) -> str | None:
+    """The JPEG that a label file shows, where Labelme cannot show the image itself."""
+    if not field.path.is_file() or _labelme_shows(field.path):
+        return None
+    path = PurePosixPath(label_file)
+    return str(path.parent / PICTURES / f"{path.stem}.jpg")
+
+
+def _seen_from(folder: Path, image: Path) -> str:
+    with suppress(ValueError):  # another Windows drive
+        relative = Path(os.path.relpath(absolute(image), absolute(folder)))
         # Out of a linked folder, `..` leads somewhere else.
-        if (folder / image).resolve() != field.path.resolve():
-            image = absolute(field.path)
-    except ValueError:  # another Windows drive
-        image = absolute(field.path)
-    write_json(path, to_labelme(field, image.as_posix()), indent=None)
+        if (folder / relative).resolve() == image.resolve():
+            return relative.as_posix()
+    return absolute(image).as_posix()
+
+
+def _labelme_shows(image: Path) -> bool:
+    """Whether the file is one 8-bit picture, in a format that Labelme's own Pillow reads."""
+    try:
+        with Image.open(image, formats=("JPEG", "PNG", "BMP", "TIFF", "WEBP")) as opened:
+            # Pillow calls 16-bit colour RGB too. Only its decoder's arguments tell.
+            is_shallow = opened.mode in ("L", "P", "RGB") and ";16" not in str(opened.tile[:1])
+            return is_shallow and not getattr(opened, "is_animated", False)
+    except (OSError, ValueError, Image.DecompressionBombError):
+        return False
 
 
 def is_untouched_prediction(path: Path) -> bool:
@@ -115,7 +140,7 @@ def _annotation(
     annotation = Annotation(
         source,
         image,
-        _read_shapes(content["shapes"] or [], faults),
+        read_drawings(content["shapes"] or [], faults),
         size=recorded_size(content.get("imageWidth"), content.get("imageHeight")),
         classes=tuple(map(class_name, ours.get("classes", ()))),
         name=ours.get("name"),
@@ -169,62 +194,5 @@ def _drawn(field: Field, index: int) -> list[dict[str, Any]]:
 
 
 def _shape(label: str, kind: str, points: np.ndarray, group: int, **extras: Any) -> dict[str, Any]:
-    return {
-        "label": label,
-        "points": np.asarray(points, np.float64).reshape(-1, 2).round(2).tolist(),
-        "group_id": group,
-        "shape_type": kind,
-        "flags": {},
-    } | ({OUR_KEY: extras} if extras else {})
-
-
-def _read_shapes(entries: list[dict[str, Any]], faults: list[str]) -> list[Shape]:
-    shapes, points, strokes = [], [], []
-    for entry in entries:
-        label, kind = class_name(entry["label"]), entry.get("shape_type") or "polygon"
-        group, extras = entry.get("group_id"), entry.get(OUR_KEY) or {}
-        group = None if group in (None, "") else str(group)
-        xs, ys = ([float(point[axis]) for point in entry["points"]] for axis in (0, 1))
-        if label in _NOT_OBJECTS:
-            continue
-        if not xs:
-            faults.append(f"{label!r} has no points; dropped")
-        elif kind in ("point", "points") or len(xs) == 1:
-            if (index := point_index(label)) is None:
-                faults.append(f"point {label!r} is none of {', '.join(KEYPOINT_NAMES)}; dropped")
-            else:
-                points += [Point(group, index, x, y) for x, y in zip(xs, ys, strict=True)]
-        elif kind in ("line", "linestrip") and is_tube(label):
-            line = Shape.around(label, xs, ys, outline=True).contour
-            assert line is not None
-            strokes.append(Stroke(group, line, extras.get("line"), extras.get("parent")))
-        elif kind == "line" or (kind == "linestrip" and not _is_closed(xs, ys)):
-            faults.append(f"the {kind} {label!r} encloses nothing, and is no {TUBE!r}; dropped")
-        else:
-            shapes.append(_enclosing_shape(label, kind, xs, ys, entry.get("mask")))
-            read_object_extras(extras, shapes[-1]).group = group
-    if points:
-        attach_points(shapes, points, faults)
-    attach_tubes(shapes, strokes, faults)
-    return shapes
-
-
-def _is_closed(xs: list[float], ys: list[float]) -> bool:
-    gap = math.hypot(xs[0] - xs[-1], ys[0] - ys[-1])
-    return len(xs) > 3 and gap <= 0.25 * min(max(xs) - min(xs), max(ys) - min(ys))
-
-
-def _enclosing_shape(
-    label: str, kind: str, xs: list[float], ys: list[float], mask: str | None
-) -> Shape:
-    if kind == "circle":
-        rim = complex(xs[0], ys[0]) + math.hypot(xs[1] - xs[0], ys[1] - ys[0]) * _CIRCLE
-        xs, ys = rim.real.round(6).tolist(), rim.imag.round(6).tolist()
-    shape = Shape.around(label, xs, ys, outline=kind not in ("rectangle", "mask") and len(xs) > 2)
-    if kind == "mask" and mask:
-        # The two points are the corners of a PNG that marks the object's pixels.
-        pixels = cv2.imdecode(np.frombuffer(base64.b64decode(mask), np.uint8), cv2.IMREAD_GRAYSCALE)
-        outlines, _ = cv2.findContours(pixels, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
-        if outlines and len(outline := max(outlines, key=cv2.contourArea)) > 2:
-            shape.contour = outline[:, 0] + np.array(shape.box[:2])
-    return shape
+    rounded = np.asarray(points, np.float64).reshape(-1, 2).round(2).tolist()
+    return drawing(label, kind, rounded, group, flags={}) | ({OUR_KEY: extras} if extras else {})

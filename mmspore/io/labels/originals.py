@@ -65,20 +65,15 @@ def leaked_fields(splits: Mapping[str, Sequence[Field]]) -> dict[Field, Field]:
 
 def join_groups(*groupings: Sequence[Hashable]) -> np.ndarray:
     """(N,) the first member of each item's group, where sharing any one key joins two items."""
-    leader = list(range(len(groupings[0])))
+    from scipy.cluster.hierarchy import DisjointSet
 
-    def find(item: int) -> int:
-        while leader[item] != item:
-            leader[item] = leader[leader[item]]
-            item = leader[item]
-        return item
-
+    groups = DisjointSet(range(len(groupings[0])))
     for keys in groupings:
         first: dict[Hashable, int] = {}
         for item, key in enumerate(keys):
-            low, high = sorted((find(first.setdefault(key, item)), find(item)))
-            leader[high] = low
-    return np.array([find(item) for item in range(len(leader))])
+            groups.merge(first.setdefault(key, item), item)
+    leaders: dict[int, int] = {}
+    return np.array([leaders.setdefault(groups[item], item) for item in groups])
 
 
 def _first_identical(paths: Sequence[Path]) -> list[Path]:

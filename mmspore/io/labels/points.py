@@ -52,8 +52,8 @@ def attach_points(shapes: Sequence[Shape], points: Sequence[Point], faults: list
             shape.keypoints[kind] = claimed[0].x, claimed[0].y
         else:
             faults.append(
-                f"{shape.label!r} at ({shape.box[0]:.0f}, {shape.box[1]:.0f}) has {len(claimed)} "
-                f"{KEYPOINT_NAMES[kind]} points, which is ambiguous; they are dropped"
+                f"{shape} has {len(claimed)} {KEYPOINT_NAMES[kind]} points, which is ambiguous; "
+                "they are dropped"
             )
 
 
@@ -68,21 +68,24 @@ def _possible_owners(
     owners = {p: members[p.group] for p in points if p.group and len(members[p.group]) == 1}
     tied = {(found[0], point.kind) for point, found in owners.items()}
 
+    if not (loose := set(points) - owners.keys()):
+        return owners
+    import shapely
+
     boxes = np.array([shape.box for shape in shapes]).reshape(-1, 4)
     # Heads lie on the edge of a tight box, and often just beyond it.
     slack = 2 + 0.03 * box_sizes(boxes).max(axis=1, keepdims=True)
-    low, high = boxes[:, :2] - slack, boxes[:, 2:] + slack
+    index = shapely.STRtree(shapely.box(*(boxes + slack * [-1, -1, 1, 1]).T))
     uses = Counter((point.group, point.kind) for point in points)
     sole = {(p.group, p.kind): p for p in points if p.group and uses[p.group, p.kind] == 1}
-    for point in sorted(set(points) - owners.keys(), key=lambda p: (p.kind, p.x, p.y)):
+    for point in sorted(loose, key=lambda p: (p.kind, p.x, p.y)):
         head = sole.get((point.group or "", point.kind - _HEAD_TO_TAIL))
         if head and len(owners[head]) == 1:
             owners[point] = owners[head]
             continue
-        place = point.x, point.y
         owners[point] = [
             number
-            for number in np.flatnonzero(((low <= place) & (high >= place)).all(axis=1)).tolist()
+            for number in sorted(index.query(shapely.Point(point.x, point.y)).tolist())
             if (number, point.kind) not in tied
             and (point.group is None or groups[number] in (point.group, None))
         ]

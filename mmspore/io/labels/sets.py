@@ -15,22 +15,24 @@ from mmspore.records import Field, ImageRef
 from .annotations import Annotation, Reading, read_label_json
 from .checks import checked_objects, shared_classes, shared_parts
 from .coco import is_coco, read_coco
+from .label_studio import is_label_studio, read_label_studio
 from .labelme import is_labelme, read_labelme
 from .layout import SPLITS, Layout, place_of
 from .originals import leaked_fields
 from .saved_split import SAVED_SPLIT_NAME, SavedSplit
-from .voc import read_voc
+from .voc import read_xml
 from .yolo import read_yolo
 from .yolo_config import YAML
 
 logger = logging.getLogger(__name__)
 _FAULTS_LOGGED = 10
+_WHOLE_SETS = {"coco": (is_coco, read_coco), "label studio": (is_label_studio, read_label_studio)}
 
 
 @dataclass(frozen=True, eq=False)
 class LabelledSet:
     root: Path
-    # labelme, coco, voc or yolo.
+    # labelme, coco, label studio, cvat, voc or yolo.
     format: str
     classes: tuple[str, ...]
     fields: tuple[Field, ...]
@@ -45,14 +47,19 @@ class LabelledSet:
 
 
 def read_labels(
-    path: Path | str, *, images: Sequence[Path] = (), need_images: bool = True
+    path: Path | str,
+    *,
+    images: Sequence[Path] = (),
+    need_images: bool = True,
+    keep_empty: bool = False,
 ) -> LabelledSet:
-    """Read a folder or file in Labelme, COCO, YOLO or VOC form, and log what is wrong with it.
+    """Read a folder or file of labels in any format, and log what is wrong with it.
 
     `images` are further folders in which to look for the pictures. Without `need_images`, a
-    Labelme file whose image is gone still gives a field, of the size that it records.
+    Labelme file whose image is gone still gives a field, of the size that it records. `keep_empty`
+    says that the images on which an export marks nothing are empty fields, and not still to do.
     """
-    labelled = scan_labels(path, images=images, need_images=need_images)
+    labelled = scan_labels(path, images=images, need_images=need_images, keep_empty=keep_empty)
     for fault in labelled.faults[:_FAULTS_LOGGED]:
         logger.warning(fault)
     if (more := len(labelled.faults) - _FAULTS_LOGGED) > 0:
@@ -63,7 +70,11 @@ def read_labels(
 
 
 def scan_labels(
-    path: Path | str, *, images: Sequence[Path] = (), need_images: bool = True
+    path: Path | str,
+    *,
+    images: Sequence[Path] = (),
+    need_images: bool = True,
+    keep_empty: bool = False,
 ) -> LabelledSet:
     """`read_labels` without the log."""
     image_folders = [absolute(folder) for folder in images]
@@ -75,6 +86,16 @@ def scan_labels(
         layout.files += layout.result_files
         label_format, reading = _read_best_format(layout, need_images)
     annotations = _one_for_each_image(reading)
+    unmarked = set() if keep_empty else _unmarked(annotations, label_format)
+    if unmarked:
+        doubt = (
+            f"{path}: {len(unmarked)} of {len(annotations)} images have nothing marked, so they "
+            "are taken as not yet labelled. If they are empty fields, make a copy that says so: "
+            "mmspore dataset convert LABELS --keep-empty --to labelme --out NEW"
+        )
+        if not (annotations := [each for each in annotations if each not in unmarked]):
+            raise UserError(doubt)
+        reading.faults.insert(0, doubt)
     sizes = {}
     for each in annotations:
         with reading.skipping_if_bad(each.image):
@@ -82,7 +103,7 @@ def scan_labels(
             sizes[each.picture] = each.size if is_gone and each.size else image_size(each.picture)
     annotations = [each for each in annotations if each.picture in sizes]
     if not annotations:
-        no_labels = f"{path}: no Labelme, COCO, YOLO or Pascal VOC labels found"
+        no_labels = f"{path}: no Labelme, COCO, YOLO, Pascal VOC, CVAT or Label Studio labels found"
         raise UserError(next(iter(reading.skipped.values()), no_labels))
 
     # Folders sort test before train, but it is train's order of classes that users know.
@@ -90,19 +111,24 @@ def scan_labels(
     classes = shared_classes(annotations)
     parts = shared_parts(annotations)
     names = _names(annotations, [layout.root, *image_folders])
-    fields, faults = {}, [*reading.skipped.values(), *reading.faults]
+    fields = {}
+    is_one_file = label_format in (*_WHOLE_SETS, "cvat")
     for name, each in sorted(zip(names, annotations, strict=True), key=lambda pair: pair[0]):
         size = sizes[each.picture]
-        objects, found = checked_objects(each, size, classes, parts)
-        where = f"{each.source}, {each.image.name}" if label_format == "coco" else each.source
-        faults += [f"{where}: {fault}" for fault in found]
-        fields[each] = Field(
-            name, each.picture, *size, classes, objects, each.origin, partial=each.partial
-        )
+        with reading.skipping_if_bad(each.image if is_one_file else each.source):
+            objects, found = checked_objects(each, size, classes, parts)
+            where = f"{each.source}, {each.image.name}" if is_one_file else each.source
+            reading.faults += [f"{where}: {fault}" for fault in found]
+            fields[each] = Field(
+                name, each.picture, *size, classes, objects, each.origin, partial=each.partial
+            )
+    faults = [*reading.skipped.values(), *reading.faults]
+    if not fields:
+        raise UserError(faults[0])
 
     splits = _declared_splits(fields, layout, faults)
-    is_whole_set = label_format == "coco" or layout.path.is_dir() or _is_yaml(layout)
-    labelled = {picture.path for picture in sizes}
+    is_whole_set = is_one_file or layout.path.is_dir() or _is_yaml(layout)
+    labelled = {field.path for field in fields.values()}
     folders = {image.parent for image in labelled}
     unlabelled = [
         image
@@ -121,13 +147,21 @@ def scan_labels(
     )
 
 
+def _unmarked(annotations: Sequence[Annotation], label_format: str) -> set[Annotation]:
+    """In YOLO and VOC an empty file means an empty field, but some tools export one for all."""
+    empty = {each for each in annotations if not each.shapes}
+    if label_format in ("yolo", "voc") and len(annotations) / 2 < len(empty) < len(annotations):
+        return empty
+    return {each for each in empty if each.unmarked}
+
+
 def _is_yaml(layout: Layout) -> bool:
     return layout.path.suffix.lower() in YAML
 
 
 def _read_best_format(layout: Layout, need_images: bool) -> tuple[str, Reading]:
     """Of several formats in one folder, the richest, unless it covers few of the images."""
-    readings = {"labelme": Reading(), "coco": Reading()}
+    readings = {"labelme": Reading(), "coco": Reading(), "label studio": Reading()}
     if not _is_yaml(layout):
         for source in layout.with_suffix(".json"):
             content = None
@@ -135,13 +169,14 @@ def _read_best_format(layout: Layout, need_images: bool) -> tuple[str, Reading]:
                 content = read_label_json(source)
                 if is_labelme(content):
                     read_labelme(source, content, layout, readings["labelme"], need_images)
-            if content is None and source in readings["labelme"].skipped:
-                # It is too broken to tell which of the two it was.
-                readings["coco"].skipped[source] = readings["labelme"].skipped[source]
-            elif is_coco(content):
-                with readings["coco"].skipping_if_bad(source):
-                    read_coco(source, content, layout, readings["coco"])
-        readings["voc"] = read_voc(layout)
+            for name, (fits, read) in _WHOLE_SETS.items():
+                if content is None and source in readings["labelme"].skipped:
+                    # It is too broken to tell which it was.
+                    readings[name].skipped[source] = readings["labelme"].skipped[source]
+                elif fits(content):
+                    with readings[name].skipping_if_bad(source):
+                        read(source, content, layout, readings[name])
+        readings |= read_xml(layout)
     readings["yolo"] = read_yolo(layout)
 
     covered = {name: {each.image for each in r.annotations} for name, r in readings.items()}

@@ -105,7 +105,7 @@ def _assign(
     """A split for each field that has none: its group's, or else the one that is short."""
     copies = group_copies(fields).tolist()
     groups = defaultdict(list)
-    for index, leader in enumerate(join_groups(copies, _group_keys(labelled, fields, saved))):
+    for index, leader in enumerate(join_groups(copies, group_keys(labelled, fields, saved))):
         groups[leader].append(index)
     if len(groups) < _FEWEST_GROUPS["val"]:
         raise UserError(
@@ -145,7 +145,7 @@ def _assign(
     }
 
 
-def _group_keys(
+def group_keys(
     labelled: LabelledSet, fields: Sequence[Field], saved: SavedSplit
 ) -> Sequence[Hashable]:
     names, group_by = [field.name for field in fields], saved.group_by

@@ -4,6 +4,7 @@ Corners are read as the pixel edges that labelling tools write, with no shift fo
 """
 
 import io
+import math
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from xml.etree import ElementTree
@@ -24,6 +25,8 @@ from .annotations import (
     read_label_lines,
     recorded_size,
 )
+from .cvat import read_cvat
+from .drawings import turned_box
 from .layout import Layout, files_named, recorded_path
 
 MAX_NESTING = 100
@@ -32,12 +35,17 @@ _CORNERS = ("xmin", "ymin", "xmax", "ymax")
 _LISTS = {"trainval": "train", "test": "test", "val": "val", "valid": "val", "train": "train"}
 
 
-def read_voc(layout: Layout) -> Reading:
-    reading = Reading()
+def read_xml(layout: Layout) -> dict[str, Reading]:
+    """Pascal VOC and CVAT files, which only their root tells apart."""
+    reading, cvat = Reading(), Reading()
     lists: dict[Path, dict[str, str]] = {}
     for source in layout.with_suffix(".xml"):
         with reading.skipping_if_bad(source):
-            if (root := _read_annotation(source)) is None:
+            if (root := _read_root(source)) is None:
+                continue
+            if root.tag == "annotations":
+                with cvat.skipping_if_bad(source):
+                    read_cvat(source, root, layout, cvat)
                 continue
             # Tools record whatever the image was called at the time, so the file's name leads.
             recorded = recorded_path(root.findtext("filename") or "")
@@ -55,7 +63,7 @@ def read_voc(layout: Layout) -> Reading:
                     split=lists[folder].get(source.relative_to(folder).with_suffix("").as_posix()),
                 )
             )
-    return reading
+    return {"cvat": cvat, "voc": reading}
 
 
 def write_voc(splits: Mapping[str, Sequence[Field]], out: Path) -> None:
@@ -87,13 +95,13 @@ def _to_xml(field: Field) -> bytes:
     return ElementTree.tostring(root, encoding="utf-8", xml_declaration=True) + b"\n"
 
 
-def _read_annotation(source: Path) -> ElementTree.Element | None:
+def _read_root(source: Path) -> ElementTree.Element | None:
     """None for other XML, such as microscopes leave."""
     content, depth = io.BytesIO(read_bytes(source, MAX_LABEL_BYTES).lstrip()), 0
     try:
         events = defusedxml.ElementTree.iterparse(content, ("start", "end"))
         for event, element in events:
-            if depth == 0 and element.tag != "annotation":
+            if depth == 0 and element.tag not in ("annotation", "annotations"):
                 return None
             depth += 1 if event == "start" else -1
             if depth > MAX_NESTING:
@@ -109,8 +117,16 @@ def _read_shape(element: ElementTree.Element) -> Shape:
             raise KeyError(tag)
         return value.strip()
 
-    x0, y0, x1, y1 = (_number(text(f"bndbox/{tag}")) for tag in _CORNERS)
-    return Shape.around(class_name(text("name")), [x0, x1], [y0, y1])
+    if element.find("robndbox") is not None:  # roLabelImg
+        x, y, w, h, angle = (
+            _number(text(f"robndbox/{t}")) for t in ("cx", "cy", "w", "h", "angle")
+        )
+        corners = turned_box((x - w / 2, y - h / 2), (w, h), math.degrees(angle))
+    else:
+        x0, y0, x1, y1 = (_number(text(f"bndbox/{tag}")) for tag in _CORNERS)
+        angle = _number(element.findtext("attributes/attribute[name='rotation']/value") or "0")
+        corners = turned_box((x0, y0), (x1 - x0, y1 - y0), angle)
+    return Shape.around(class_name(text("name")), *corners.T.tolist())
 
 
 def _number(text: str) -> float:
