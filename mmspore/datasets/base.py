@@ -19,7 +19,7 @@ class FieldDataset(Dataset):
     """One split of the fields that `data` names, for a model that `spec` describes.
 
     `train` and `test` fill in all three. Without a pipeline, a sample is a whole field, as the
-    measuring loop wants it.
+    measuring loop wants it. With `lazy_init`, no labels are read and only `metainfo` serves.
     """
 
     def __init__(
@@ -29,12 +29,14 @@ class FieldDataset(Dataset):
         spec: dict,
         pipeline: Sequence[dict] = (),
         leave_out: Sequence[str] = (),
+        lazy_init: bool = False,
     ) -> None:
         self.spec = ModelSpec.from_dict(spec, "the dataset config")
-        fields, left_out = load_training_data(data).fields(split, self.spec.classes), set(leave_out)
-        self.fields = [field for field in fields if field.name not in left_out]
-        self.metainfo = dict(classes=self.spec.classes)
+        self.metainfo = dict(classes=self.spec.classes, palette="coco")
         self.pipeline = Compose(pipeline)
+        fields = [] if lazy_init else load_training_data(data).fields(split, self.spec.classes)
+        left_out = set(leave_out)
+        self.fields = [field for field in fields if field.name not in left_out]
 
     def share_caches(self, context: Any) -> None:
         """Before workers start, or each would decode and keep every image for itself."""

@@ -8,7 +8,7 @@ import torch
 from mmcv.transforms import BaseTransform
 
 from mmspore.inference.spec import ModelSpec
-from mmspore.inference.views import crop_around, input_scale, pad_to, resample
+from mmspore.inference.views import crop_around, input_scale, pad_for_network, pad_to, resample
 from mmspore.io.images import read_image
 from mmspore.records import Field
 from mmspore.records.geometry import box_areas, box_centres, box_sizes, clip_boxes
@@ -30,7 +30,7 @@ class DetectionDataset(FieldDataset):
         super().__init__(data, **options)
         self.diameter_is_given = bool(data.get("diameter"))
         self.diameters: list[float | None] = [None] * len(self.fields)
-        if self.spec.mode == "tiled":
+        if self.spec.mode == "tiled" and self.fields:
             self.diameters = given_or_labelled(data, self.fields, self.spec.germinated).tolist()
 
     def get_data_info(self, index: int) -> dict[str, Any]:
@@ -74,12 +74,12 @@ class CachedCrop(BaseTransform):
         labels = field.objects.labels
         if spec.mode == "whole":
             view, origin = pad_to(view, *spec.input_size)
-            return dict(image=view, boxes=boxes + origin, labels=labels)
+            return dict(image=view, boxes=boxes + origin, labels=labels, partial=field.partial)
 
-        zooms = self.scale
+        zooms, partial = self.scale, field.partial
         if np.random.rand() < self.off_scale:
             zooms = OFF_SCALE_ZOOMS[np.random.randint(len(OFF_SCALE_ZOOMS))]
-            boxes, labels = boxes[:0], labels[:0]
+            boxes, labels, partial = boxes[:0], labels[:0], False
         stretch = self.stretch ** np.random.uniform(-0.5, 0.5)
         zoom = np.exp(np.random.uniform(*np.log(zooms))) * np.array([stretch, 1 / stretch])
         centre = self._choose_centre(boxes, extent, self.size / zoom)
@@ -91,7 +91,7 @@ class CachedCrop(BaseTransform):
         clipped = clip_boxes(boxes, self.size, self.size)
         in_view = box_areas(clipped) > 0.4 * box_areas(boxes)
         crop = crop_around(view, centre, linear, (self.size, self.size))
-        return dict(image=crop, boxes=clipped[in_view], labels=labels[in_view])
+        return dict(image=crop, boxes=clipped[in_view], labels=labels[in_view], partial=partial)
 
     def _choose_centre(self, boxes: np.ndarray, extent: np.ndarray, side: np.ndarray) -> np.ndarray:
         centre = np.random.uniform(0, extent)
@@ -113,6 +113,8 @@ def pad_targets(samples: Sequence[dict]) -> dict[str, torch.Tensor]:
     labels[valid] = np.concatenate([sample["labels"] for sample in samples])
     images = np.stack([sample["image"] for sample in samples])
     batch = dict(images=images, boxes=boxes, labels=labels, valid=valid)
+    if any(partial := [sample.get("partial", False) for sample in samples]):
+        batch["partial"] = np.array(partial)
     return {name: torch.from_numpy(values) for name, values in batch.items()}
 
 
@@ -132,3 +134,33 @@ class LoadField(BaseTransform):
             ori_shape=shape,
             instances=[dict(bbox=box, bbox_label=label, ignore_flag=0) for box, label in labelled],
         )
+
+
+@TRANSFORMS.register_module()
+class ModelView(BaseTransform):
+    """For MMDetection's inference functions: the image as measuring shows it to a `DenseDetector`.
+
+    A tiled model takes it in one piece, with bodies taken to be `diameter` px long, or as long as
+    in training.
+    """
+
+    META_KEYS = (
+        "img_path",
+        "ori_shape",
+        "img_shape",
+        "scale_factor",
+        "origin",
+        "nms_iou",
+        "nested",
+    )
+
+    def __init__(self, spec: dict, diameter: float | None = None) -> None:
+        self.spec, self.diameter = ModelSpec.from_dict(spec, "the test pipeline"), diameter
+
+    def transform(self, results: dict) -> dict:
+        image, spec = results["img"], self.spec
+        scale = input_scale(spec, *image.shape[1::-1], self.diameter)
+        view, factors = resample(image, scale, spec.mode)
+        view, origin = pad_for_network(view, spec)
+        placing = dict(img_shape=view.shape[:2], scale_factor=tuple(factors[:2]), origin=origin)
+        return dict(results, img=view, **placing, nms_iou=spec.nms_iou, nested=spec.nested)

@@ -1,6 +1,6 @@
 """Crops of germinated spores for top-down MMPose models."""
 
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import torch
@@ -8,8 +8,10 @@ from mmcv.transforms import BaseTransform
 from mmengine.structures import InstanceData
 from mmpose.structures import PoseDataSample
 
+from mmspore.inference.spec import ModelSpec
 from mmspore.inference.views import crop_around, crop_scales
 from mmspore.io.images import read_image
+from mmspore.records import KEYPOINT_NAMES
 from mmspore.records.geometry import box_centres, box_sizes
 from mmspore.registry import DATASETS, TRANSFORMS
 from mmspore.simulation.lines import rotation
@@ -21,6 +23,21 @@ from .sizes import keypoint_spores
 @DATASETS.register_module()
 class KeypointDataset(FieldDataset):
     """With a pipeline, a sample is one spore."""
+
+    # For MMPose's inference functions and visualizer.
+    METAINFO: ClassVar[dict] = dict(
+        dataset_name="spores",
+        keypoint_info={
+            index: dict(name=name, id=index, color=[255, 160 * (index // 2), 0], type="", swap="")
+            for index, name in enumerate(KEYPOINT_NAMES)
+        },
+        skeleton_info={
+            index: dict(link=[KEYPOINT_NAMES[end] for end in ends], id=index, color=[0, 200, 255])
+            for index, ends in enumerate([(0, 1), (0, 2), (1, 3)])
+        },
+        joint_weights=[1.0] * len(KEYPOINT_NAMES),
+        sigmas=[0.05] * len(KEYPOINT_NAMES),
+    )
 
     def __init__(self, **options: Any) -> None:
         super().__init__(**options)
@@ -78,6 +95,21 @@ class SporeCrop(BaseTransform):
             transformed_keypoints=points,
             keypoints_visible=((points >= 0) & (points < size)).all(-1).astype(np.float32),
         )
+
+
+@TRANSFORMS.register_module()
+class BoxCrop(BaseTransform):
+    """For MMPose's inference functions: the crop that measuring takes round a `bbox`."""
+
+    def __init__(self, spec: dict) -> None:
+        self.spec = ModelSpec.from_dict(spec, "the test pipeline")
+
+    def transform(self, results: dict) -> dict:
+        box, size = np.asarray(results["bbox"][0, :4], float), self.spec.input_size
+        centre, scale = box_centres(box), crop_scales(box, self.spec)
+        crop = crop_around(results["img"], centre, scale * np.eye(2), size)
+        placing = dict(input_center=centre, input_scale=np.array(size[::-1]) / scale)
+        return dict(results, img=crop, input_size=size[::-1], **placing)
 
 
 @TRANSFORMS.register_module()

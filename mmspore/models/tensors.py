@@ -15,8 +15,11 @@ def full_precision(like: Tensor) -> AbstractContextManager:
 
 
 def constant(like: Tensor, values: list) -> Tensor:
-    """`like.new_tensor(values)`, whose blocking copy would wait for every queued kernel."""
-    return torch.tensor(values, dtype=like.dtype).to(like.device, non_blocking=True)
+    """`like.new_tensor(values)`, whose blocking copy would wait for every queued kernel.
+
+    Only CUDA takes its own copy of a temporary before it returns.
+    """
+    return torch.tensor(values, dtype=like.dtype).to(like.device, non_blocking=like.is_cuda)
 
 
 def normalise(images: Tensor, mean: Tensor, std: Tensor) -> Tensor:

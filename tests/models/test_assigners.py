@@ -58,7 +58,7 @@ def test_task_aligned_assignment(count, room, random_targets, monkeypatch):
     owner, soft = TaskAlignedAssigner()(boxes, scores, pyramid, targets)
 
     assert soft.any()
-    for image, (truth, labels, valid) in enumerate(zip(*targets, strict=True)):
+    for image, (truth, labels, valid) in enumerate(zip(*targets[:3], strict=True)):
         overlap = complete_box_iou(truth, boxes[image]).clamp(min=0)
         overlap *= inside(pyramid, truth) & valid[:, None]
         alignment = scores[image].T[labels] ** 0.5 * overlap**6
@@ -79,7 +79,7 @@ def test_anchor_matching(random_targets):
 
     centres = pyramid.centres[:, None]
     anchors = torch.cat([centres - sizes / 2, centres + sizes / 2], -1).view(-1, 4)
-    for image, (truth, _, valid) in enumerate(zip(*targets, strict=True)):
+    for image, (truth, _, valid) in enumerate(zip(*targets[:3], strict=True)):
         iou = box_iou(truth, anchors) * valid[:, None]
         best, index = iou.max(0)
         assert positive[image][best >= 0.5].all()
@@ -102,6 +102,6 @@ def test_losses_never_wait_for_the_device(family, random_targets):
     else:
         head, widths = EfficientDetHead(2), dict.fromkeys(STRIDES, 64)
     maps = [torch.zeros(2, width, 128 // s, 128 // s, device="meta") for s, width in widths.items()]
-    targets = BoxTargets(*(part.to("meta") for part in random_targets(2, 5, 128, 128)))
+    targets = BoxTargets(*(part.to("meta") for part in random_targets(2, 5, 128, 128)[:3]))
     losses = head.to("meta").loss(head(maps), targets)
     assert all(loss.shape == () and loss.requires_grad for loss in losses.values())

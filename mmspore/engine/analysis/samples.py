@@ -24,7 +24,7 @@ def training_samples(cfg: Config, spec: ModelSpec) -> Iterator[tuple[np.ndarray,
         data = preprocessor(batch, True)
         images = _as_rgb(data["inputs"], preprocessor)
         if "targets" in data:
-            for image, boxes, labels, valid in zip(images, *data["targets"], strict=True):
+            for image, boxes, labels, valid in zip(images, *data["targets"][:3], strict=True):
                 yield image, Objects(boxes[valid].numpy(), labels[valid].numpy())
         else:
             for image, sample in zip(images, data["data_samples"], strict=True):

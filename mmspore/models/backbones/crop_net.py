@@ -1,19 +1,20 @@
 """The compact keypoint model's backbone."""
 
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import torch
 from mmcv.cnn import ConvModule
 from mmdet.models.backbones.resnet import BasicBlock
-from mmengine.model import BaseModule
 from torch import Tensor, nn
 
 from mmspore.models.narrowing import narrow
+from mmspore.models.staged import StagedModule
 from mmspore.registry import MODELS
 
 
 @MODELS.register_module()
-class CropNet(BaseModule):
+class CropNet(StagedModule):
     """Plain convolutions, which a CPU trains far faster than depthwise ones, for spore crops.
 
     A crop holds several spores, and the one to measure is in its middle. A convolution cannot
@@ -26,8 +27,9 @@ class CropNet(BaseModule):
         channels: Sequence[int] = (16, 24, 48, 64),
         blocks: Sequence[int] = (0, 0, 1, 1),
         narrow_to: Mapping[str, int] | None = None,
+        **shared: Any,
     ) -> None:
-        super().__init__()
+        super().__init__(**shared)
         self.stages = nn.ModuleList(
             nn.Sequential(
                 ConvModule(before, width, 3, stride=2, padding=1, norm_cfg=dict(type="BN")),
@@ -37,6 +39,7 @@ class CropNet(BaseModule):
         )
         self.narrow_to = narrow_to or {}
         narrow(self, self.narrow_to)
+        self.freeze(*self.stages)
 
     def forward(self, crops: Tensor) -> tuple[Tensor, ...]:
         rows, columns = (torch.linspace(-1, 1, n, device=crops.device) for n in crops.shape[2:])

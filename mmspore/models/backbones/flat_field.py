@@ -1,5 +1,7 @@
 """Background subtraction in front of a backbone."""
 
+from typing import Any
+
 import torch
 import torch.nn.functional as F
 from mmengine.model import BaseModule
@@ -18,11 +20,19 @@ class FlatField(BaseModule):
     Slides differ in tint and lighting far more than a spore differs from its slide. The
     surroundings are `cells` × 16 px wide, so tiles of one image agree with each other. Differences
     above `knee` grow only as their root, so that a faint tube is not lost beside a dark body.
+    Other arguments, such as `frozen_stages`, go to `backbone`.
     """
 
-    def __init__(self, backbone: dict, cells: int = 7, knee: float = 0.05) -> None:
-        super().__init__()
-        self.backbone, self.cells = MODELS.build(backbone), cells
+    def __init__(
+        self,
+        backbone: dict,
+        cells: int = 7,
+        knee: float = 0.05,
+        init_cfg: dict | None = None,
+        **inner: Any,
+    ) -> None:
+        super().__init__(init_cfg)
+        self.backbone, self.cells = MODELS.build(dict(backbone, **inner)), cells
         # (CELL, 3) each pixel row's share of the cell above, its own and the one below.
         places = (torch.arange(CELL)[:, None] + 0.5) / CELL + 0.5
         shares = (1 - (places - torch.arange(3)).abs()).clamp(min=0)

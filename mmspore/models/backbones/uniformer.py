@@ -1,11 +1,13 @@
 """UniFormer (Li et al., ICLR 2022): convolution on fine maps, self-attention on coarse ones."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import torch
 from timm.layers import Attention, DropPath, LayerNorm2d, Mlp
 from torch import Tensor, nn
 
+from mmspore.models.staged import StagedModule
 from mmspore.registry import MODELS
 
 _PATCHES = (4, 2, 2, 2)
@@ -42,16 +44,18 @@ class UniFormerBlock(nn.Module):
 
 
 @MODELS.register_module()
-class UniFormer(nn.Module):
-    """Gives one map, at stride 32. The defaults are size S; `drop_path` is the last block's."""
+class UniFormer(StagedModule):
+    """Maps at strides 4 to 32. The defaults are size S; `drop_path` is the last block's."""
 
     def __init__(
         self,
         depths: Sequence[int] = (3, 4, 8, 3),
         widths: Sequence[int] = (64, 128, 320, 512),
         drop_path: float = 0.2,
+        out_indices: Sequence[int] = (3,),
+        **shared: Any,
     ) -> None:
-        super().__init__()
+        super().__init__(out_indices, **shared)
         rates = iter(torch.linspace(0, drop_path, sum(depths), device="cpu").tolist())
         self.stages, inputs = nn.Sequential(), 3
         for index, (patch, width, depth) in enumerate(zip(_PATCHES, widths, depths, strict=True)):
@@ -65,6 +69,10 @@ class UniFormer(nn.Module):
             if isinstance(module, nn.Linear):
                 nn.init.normal_(module.weight, std=0.02)
                 nn.init.zeros_(module.bias)
+        self.freeze(self.stages[0][:2], *self.stages[:-1], [self.stages[-1], self.norm])
 
-    def forward(self, images: Tensor) -> tuple[Tensor]:
-        return (self.norm(self.stages(images)),)
+    def forward(self, images: Tensor) -> tuple[Tensor, ...]:
+        maps = [images]
+        for stage in self.stages:
+            maps.append(stage(maps[-1]))
+        return (*maps[1:-1], self.norm(maps[-1]))

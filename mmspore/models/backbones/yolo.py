@@ -1,18 +1,20 @@
 """The backbone of YOLOv8 and YOLO11."""
 
 from collections.abc import Sequence
+from typing import Any
 
 from torch import Tensor, nn
 
 from mmspore.models.layers.yolo_blocks import C2PSA, SPPF, Conv
 from mmspore.models.layers.yolo_variants import find_variant
+from mmspore.models.staged import StagedModule
 from mmspore.registry import MODELS
 
 STRIDES = (4, 8, 16, 32)
 
 
 @MODELS.register_module()
-class YOLOBackbone(nn.Module):
+class YOLOBackbone(StagedModule):
     """Gives the maps at strides 4, 8, 16 and 32.
 
     `unit` names a module, built with `channels` and `residual`, that replaces the bottlenecks of
@@ -20,9 +22,13 @@ class YOLOBackbone(nn.Module):
     """
 
     def __init__(
-        self, variant: str | dict, unit: dict | None = None, unit_strides: Sequence[int] = STRIDES
+        self,
+        variant: str | dict,
+        unit: dict | None = None,
+        unit_strides: Sequence[int] = STRIDES,
+        **shared: Any,
     ) -> None:
-        super().__init__()
+        super().__init__(**shared)
         design = find_variant(variant)
         channels = design.channels(64)
         self.stem = Conv(3, channels, 3, stride=2)
@@ -39,6 +45,7 @@ class YOLOBackbone(nn.Module):
         stage.pyramid = SPPF(channels)
         if design.version == 11:
             stage.attention = C2PSA(channels, design.repeats(2))
+        self.freeze([self.stem], *self.stages.values())
 
     def forward(self, images: Tensor) -> tuple[Tensor, ...]:
         maps = [self.stem(images)]

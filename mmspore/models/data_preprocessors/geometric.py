@@ -23,7 +23,8 @@ class BatchTwins(nn.Module):
     """Doubles the batch, so that later augmentations make two views of each image."""
 
     def forward(self, images: Tensor, targets: BoxTargets) -> tuple[Tensor, BoxTargets]:
-        return torch.cat([images, images]), TwinTargets(*(torch.cat([t, t]) for t in targets))
+        doubled = (torch.cat([part, part]) for part in targets if part is not None)
+        return torch.cat([images, images]), TwinTargets(*doubled)
 
 
 @MODELS.register_module()
@@ -116,6 +117,9 @@ def _mosaic(images: Tensor, targets: BoxTargets, size: Tensor) -> tuple[Tensor, 
     picks[:, 0] = torch.arange(count, device=images.device)
     tiles = images[picks.view(count, 2, 2)].permute(0, 3, 1, 4, 2, 5)
     corners = (size * constant(size, [[0, 0], [1, 0], [0, 1], [1, 1]])).repeat(1, 2)
-    boxes, labels, valid = (part[picks] for part in targets)
+    boxes, labels, valid = (part[picks] for part in targets[:3])
+    partial = None if targets.partial is None else targets.partial[picks].any(1)
     tiled = (part.flatten(1, 2) for part in (boxes + corners[:, None], labels, valid))
-    return tiles.reshape(count, channels, 2 * height, 2 * width), BoxTargets(*tiled)
+    return tiles.reshape(count, channels, 2 * height, 2 * width), BoxTargets(*tiled)._replace(
+        partial=partial
+    )

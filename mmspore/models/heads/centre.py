@@ -8,6 +8,7 @@ import torch.nn.functional as F
 from mmengine.model import BaseModule
 from torch import Tensor, nn
 
+from mmspore.models.losses.stock_calls import box_loss
 from mmspore.models.targets import BoxTargets, TwinTargets
 from mmspore.models.tensors import aligned_iou, constant
 from mmspore.registry import MODELS
@@ -22,7 +23,7 @@ class CentreHead(BaseModule):
     Finding a spore and calling it germinated are scored apart, so a doubtful call does not make
     two spores. All four cells round a centre may fire: a spore that lies on a cell border then
     scores as high as one that does not. After `BatchTwins`, the two views of a spore are also
-    drawn towards one call.
+    drawn towards one call. `loss_bbox` replaces GIoU, and is given boxes in cells.
     """
 
     def __init__(
@@ -33,8 +34,10 @@ class CentreHead(BaseModule):
         class_weight: float = 2.0,
         box_weight: float = 2.0,
         twin_weight: float = 3.0,
+        loss_bbox: dict | None = None,
     ) -> None:
         super().__init__()
+        self.loss_bbox = MODELS.build(loss_bbox) if loss_bbox else None
         self.stride, self.class_weight, self.box_weight = stride, class_weight, box_weight
         self.twin_weight = twin_weight
         self.centre = nn.Conv2d(in_channels, 1, 1)
@@ -67,7 +70,8 @@ class CentreHead(BaseModule):
         at_centres = read_cells(centre, cells)[..., 0]
         missed = -F.logsigmoid(at_centres) * (1 - at_centres.sigmoid()) * shares * valid
         background = _background(centre, middles, sizes, cells, valid)
-        spurious = -F.logsigmoid(-centre) * centre.sigmoid() * background
+        spurious = (-F.logsigmoid(-centre) * centre.sigmoid() * background).flatten(1)
+        spurious = spurious * targets.known_cells([centre], [self.stride])
 
         # Any of the four cells may turn out to be the peak, so each learns the class and box.
         weights = (shares + 0.25) / 2 * valid / objects
@@ -78,15 +82,16 @@ class CentreHead(BaseModule):
         room = torch.minimum(low, constant(high, [centre.shape[3], centre.shape[2]]) - high)
         wrong = wrong * torch.where(room.amin(-1, keepdim=True) > 0.5, 1, 0.1)
         found = read_cells(box, cells)
-        overlap = aligned_iou(
-            _corners(found[..., :2], found[..., 2:].clamp(max=8).exp(), dim=-1),
-            _corners(offsets, sizes[:, :, None], dim=-1),
-            generalised=True,
-        )
+        boxes = _corners(found[..., :2], found[..., 2:].clamp(max=8).exp(), dim=-1)
+        truth = _corners(offsets, sizes[:, :, None], dim=-1)
+        if self.loss_bbox:
+            misplaced = box_loss(self.loss_bbox, boxes, truth, weights, 1.0)
+        else:
+            misplaced = ((1 - aligned_iou(boxes, truth, generalised=True)) * weights).sum()
         losses = dict(
             loss_centre=(missed.sum() + spurious.sum()) / objects,
             loss_class=self.class_weight * (wrong * weights).sum(),
-            loss_box=self.box_weight * ((1 - overlap) * weights).sum(),
+            loss_box=self.box_weight * misplaced,
         )
         if isinstance(targets, TwinTargets):
             calls = (logits * shares[..., None]).sum(2)

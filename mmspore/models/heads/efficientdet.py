@@ -10,6 +10,7 @@ from torch import Tensor, nn
 from torchvision.ops import sigmoid_focal_loss
 
 from mmspore.models.layers.separable import SeparableConv, batch_norm
+from mmspore.models.losses.stock_calls import box_loss, class_losses
 from mmspore.models.targets import BoxTargets
 from mmspore.models.task_modules.anchors import match_anchors
 from mmspore.models.task_modules.pyramid import Pyramid, flatten_levels
@@ -51,7 +52,10 @@ class Tower(nn.Module):
 
 @MODELS.register_module()
 class EfficientDetHead(nn.Module):
-    """Nine anchors a cell, the smallest `anchor_scale` strides wide; focal and Huber losses."""
+    """Nine anchors a cell, the smallest `anchor_scale` strides wide; focal and Huber losses.
+
+    `loss_cls` and `loss_bbox` replace those. The second is then given boxes, in pixels.
+    """
 
     def __init__(
         self,
@@ -65,8 +69,12 @@ class EfficientDetHead(nn.Module):
         cls_weight: float = 1.0,
         bbox_weight: float = 50.0,
         bn_momentum: float = 0.01,
+        loss_cls: dict | None = None,
+        loss_bbox: dict | None = None,
     ) -> None:
         super().__init__()
+        self.loss_cls = MODELS.build(loss_cls) if loss_cls else None
+        self.loss_bbox = MODELS.build(loss_bbox) if loss_bbox else None
         sides = anchor_scale * 2 ** (torch.arange(3) / 3)
         stretches = torch.tensor([[2, 0.5], [1, 1], [0.5, 2]]).sqrt()
         shapes = (sides[:, None, None] * stretches).view(-1, 2)
@@ -103,14 +111,24 @@ class EfficientDetHead(nn.Module):
 
         classes = torch.arange(logits.shape[-1], device=logits.device)
         wanted = (targets.labels.flatten()[owner, None] == classes) & positive
-        focal = sigmoid_focal_loss(logits, wanted.float(), *self.focal, reduction="sum")
+        if self.loss_cls:
+            wrong = class_losses(self.loss_cls, logits, wanted.float())
+        else:
+            wrong = sigmoid_focal_loss(logits, wanted.float(), *self.focal).sum(-1)
+        background = (wrong * ~positive[..., 0]).sum(-1) * targets.known_cells(outputs[0], STRIDES)
+        loss_cls = (
+            self.cls_weight * (background.sum() + (wrong * positive[..., 0]).sum()) / positives
+        )
 
-        low, high = targets.boxes.flatten(0, 1)[owner].split(2, -1)
+        truth = targets.boxes.flatten(0, 1)[owner]
+        if self.loss_bbox:
+            boxes = self.decode(outputs)[0].view_as(truth)
+            loss_bbox = box_loss(self.loss_bbox, boxes, truth, positive.float(), positives)
+            return dict(loss_cls=loss_cls, loss_bbox=loss_bbox)
+        low, high = truth.split(2, -1)
         shift = ((low + high) / 2 - pyramid.centres[:, None]) / sizes
         growth = ((high - low).clamp(min=1e-3) / sizes).log()
         coded = torch.cat([shift, growth], -1)
         huber = F.huber_loss(deltas, coded, reduction="none", delta=self.huber_delta)
-        return dict(
-            loss_cls=self.cls_weight * focal / positives,
-            loss_bbox=self.bbox_weight * (huber * positive).sum() / (4 * positives),
-        )
+        loss_bbox = self.bbox_weight * (huber * positive).sum() / (4 * positives)
+        return dict(loss_cls=loss_cls, loss_bbox=loss_bbox)

@@ -4,11 +4,15 @@ from collections.abc import Sequence
 from typing import Any, ClassVar
 
 import torch
+from mmpose.models.losses.heatmap_loss import FocalHeatmapLoss
 from torch import Tensor
 
 from mmspore.registry import MODELS
 
 from .deconv import MAP_STRIDE, DeconvHead, log_gaussian
+
+# The logit at which an untrained map starts, since nearly all of it is background.
+_FOCAL_PRIOR = -4.6
 
 
 @MODELS.register_module()
@@ -20,15 +24,19 @@ class HeatmapHead(DeconvHead):
     def __init__(self, sigma: float = 2.0, **shared: Any) -> None:
         super().__init__(**shared)
         self.sigma = sigma
+        # That loss takes probabilities, and knows a point by a target of exactly 1.
+        self.focal = any(isinstance(part, FocalHeatmapLoss) for part in self.loss_module.modules())
 
     def forward(self, feats: Sequence[Tensor]) -> Tensor:
-        return self.maps(feats[-1]).float()
+        maps = self.maps(feats[-1]).float()
+        return (maps + _FOCAL_PRIOR).sigmoid().clamp(1e-4, 1 - 1e-4) if self.focal else maps
 
     def encode(self, keypoints: Tensor) -> Tensor:
         x, y = (keypoints / MAP_STRIDE - 0.5).unbind(-1)
         down = log_gaussian(y, self.map_size[0], self.sigma).exp()
         across = log_gaussian(x, self.map_size[1], self.sigma).exp()
-        return down[..., None] * across[..., None, :]
+        maps = down[..., None] * across[..., None, :]
+        return maps / maps.amax((-2, -1), keepdim=True) if self.focal else maps
 
     def locate(self, feats: Sequence[Tensor]) -> tuple[Tensor, Tensor]:
         maps = self(feats)

@@ -10,6 +10,7 @@ from torch import Tensor, nn
 from mmspore.errors import UserError
 from mmspore.models.layers.yolo_blocks import Conv
 from mmspore.models.layers.yolo_variants import find_variant
+from mmspore.models.losses.stock_calls import box_loss, class_losses
 from mmspore.models.targets import BoxTargets
 from mmspore.models.task_modules.pyramid import Pyramid, flatten_levels
 from mmspore.registry import MODELS, TASK_UTILS
@@ -26,7 +27,8 @@ class YOLOHead(nn.Module):
     """A box branch and a class branch at each of `strides`.
 
     `in_channels` are the maps' widths, for a neck other than the variant's own. `loss_bbox` is
-    one of our box losses or one of MMDetection's IoU losses.
+    one of our box losses or one of MMDetection's. `loss_cls`, such as its `VarifocalLoss`,
+    replaces the cross-entropy.
     """
 
     def __init__(
@@ -37,6 +39,7 @@ class YOLOHead(nn.Module):
         in_channels: Sequence[int] | None = None,
         assigner: dict | None = None,
         loss_bbox: dict | None = None,
+        loss_cls: dict | None = None,
         cls_weight: float = 0.5,
         dfl_weight: float = 1.5,
     ) -> None:
@@ -63,6 +66,7 @@ class YOLOHead(nn.Module):
             )
         self.assigner = TASK_UTILS.build(assigner or dict(type="mmspore.TaskAlignedAssigner"))
         self.loss_bbox = MODELS.build(loss_bbox or dict(type="mmspore.CIoULoss", loss_weight=7.5))
+        self.loss_cls = MODELS.build(loss_cls) if loss_cls else None
         self.cls_weight, self.dfl_weight = cls_weight, dfl_weight
 
     def forward(self, maps: Sequence[Tensor]) -> Outputs:
@@ -93,7 +97,12 @@ class YOLOHead(nn.Module):
 
         labels = targets.labels.flatten()[owner] * (soft > 0)
         wanted = torch.zeros_like(logits).scatter_(2, labels[..., None], soft[..., None])
-        classes = F.binary_cross_entropy_with_logits(logits, wanted, reduction="sum")
+        if self.loss_cls:
+            classes = class_losses(self.loss_cls, logits, wanted)
+        else:
+            classes = F.binary_cross_entropy_with_logits(logits, wanted, reduction="none").sum(-1)
+        known = targets.known_cells(outputs[0], self.strides)
+        classes = torch.where(soft > 0, classes, classes * known).sum()
 
         # Room for every positive, found without asking the device how many there are.
         room = min(soft.numel(), self.assigner.topk * targets.valid.numel())
@@ -105,7 +114,9 @@ class YOLOHead(nn.Module):
         distribution = (weight * _distribution_loss(distances, reach)).sum()
         return dict(
             loss_cls=self.cls_weight * classes / divisor,
-            loss_bbox=self.loss_bbox(_boxes(distances, centres, strides), truth, weight, divisor),
+            loss_bbox=box_loss(
+                self.loss_bbox, _boxes(distances, centres, strides), truth, weight, divisor
+            ),
             loss_dfl=self.dfl_weight * distribution / divisor,
         )
 

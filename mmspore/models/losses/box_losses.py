@@ -1,6 +1,7 @@
 """Losses on aligned x0, y0, x1, y1 boxes, called as MMDetection's IoU losses are."""
 
 import math
+from typing import Any
 
 import torch
 from mmdet.models.losses.utils import weight_reduce_loss
@@ -38,22 +39,31 @@ def _centres_and_hull(first: Tensor, second: Tensor) -> tuple[Tensor, Tensor]:
 class BoxLoss(nn.Module):
     """Weights and reduces the (N,) losses that a subclass gives in `each`."""
 
-    def __init__(self, loss_weight: float = 1.0) -> None:
+    def __init__(self, loss_weight: float = 1.0, reduction: str = "mean") -> None:
         super().__init__()
-        self.loss_weight = loss_weight
+        self.loss_weight, self.reduction = loss_weight, reduction
 
     def each(self, boxes: Tensor, truth: Tensor) -> Tensor:
         raise NotImplementedError
+
+    def observe(self, boxes: Tensor, truth: Tensor, weight: Tensor | None) -> None:
+        """For a loss that keeps statistics of the boxes that it has seen."""
 
     def forward(
         self,
         boxes: Tensor,
         truth: Tensor,
         weight: Tensor | None = None,
-        avg_factor: Tensor | None = None,
+        avg_factor: Tensor | float | None = None,
+        reduction_override: str | None = None,
     ) -> Tensor:
-        losses = self.each(boxes, truth)
-        return self.loss_weight * weight_reduce_loss(losses, weight, avg_factor=avg_factor)
+        """`weight` is (N,), or (N, 4) as MMDetection's heads give it."""
+        if weight is not None and weight.ndim > 1:
+            weight = weight.mean(-1)
+        if self.training:
+            self.observe(boxes.detach(), truth, weight)
+        losses, reduction = self.each(boxes, truth), reduction_override or self.reduction
+        return self.loss_weight * weight_reduce_loss(losses, weight, reduction, avg_factor)
 
 
 @MODELS.register_module()
@@ -66,8 +76,8 @@ class CIoULoss(BoxLoss):
 class PIoULoss(BoxLoss):
     """Powerful-IoU (Liu et al., Neural Networks 2024). `focus` is version 2's λ."""
 
-    def __init__(self, version: int = 2, focus: float = 1.3, loss_weight: float = 1.0) -> None:
-        super().__init__(loss_weight)
+    def __init__(self, version: int = 2, focus: float = 1.3, **shared: Any) -> None:
+        super().__init__(**shared)
         if version not in (1, 2):
             raise UserError(f"PIoULoss version={version!r}: choose 1 or 2")
         self.version, self.focus = version, focus
@@ -97,26 +107,18 @@ class WiseIoULoss(BoxLoss):
         alpha: float = 1.9,
         delta: float = 3.0,
         momentum: float = 0.01,
-        loss_weight: float = 1.0,
+        **shared: Any,
     ) -> None:
-        super().__init__(loss_weight)
+        super().__init__(**shared)
         self.alpha, self.delta, self.momentum = alpha, delta, momentum
         self.register_buffer("running_mean", torch.tensor(1.0))
 
-    def forward(
-        self,
-        boxes: Tensor,
-        truth: Tensor,
-        weight: Tensor | None = None,
-        avg_factor: Tensor | None = None,
-    ) -> Tensor:
-        if self.training:
-            missed = 1 - aligned_iou(boxes.detach(), truth)
-            # Boxes of weight 0 are padding.
-            counted = torch.ones_like(missed) if weight is None else weight > 0
-            change = ((missed - self.running_mean) * counted).sum() / counted.sum().clamp(min=1)
-            self.running_mean += self.momentum * change
-        return super().forward(boxes, truth, weight, avg_factor)
+    def observe(self, boxes: Tensor, truth: Tensor, weight: Tensor | None) -> None:
+        missed = 1 - aligned_iou(boxes, truth)
+        # Boxes of weight 0 are padding.
+        counted = torch.ones_like(missed) if weight is None else weight > 0
+        change = ((missed - self.running_mean) * counted).sum() / counted.sum().clamp(min=1)
+        self.running_mean += self.momentum * change
 
     def each(self, boxes: Tensor, truth: Tensor) -> Tensor:
         missed = 1 - aligned_iou(boxes, truth)

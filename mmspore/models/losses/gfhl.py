@@ -33,8 +33,10 @@ class GFHLoss(nn.Module):
         gamma: float = 2.0,
         reduction: Literal["mean", "sum", "none"] = "mean",
         loss_weight: float = 1.0,
+        use_target_weight: bool = True,
     ) -> None:
         super().__init__()
+        self.use_target_weight = use_target_weight
         self.gamma, self.reduction, self.loss_weight = gamma, reduction, loss_weight
 
     def forward(
@@ -52,6 +54,7 @@ class GFHLoss(nn.Module):
             axes = zip((logits.float().softmax(-1) for logits in output), target, strict=True)
             sums = [self._terms(p, wanted, _slope(p).abs()).sum(-1) for p, wanted in axes]
             losses = torch.stack(sums).sum(0)
+        weights = weights if self.use_target_weight else None
         return self.loss_weight * weight_reduce_loss(losses, weights, self.reduction)
 
     def _terms(self, prediction: Tensor, target: Tensor, slope: Tensor) -> Tensor:

@@ -62,6 +62,7 @@ class ASFNeck(YOLONeck):
         self.sequence = ScaleSequence([self.in_channels[s] for s in self.strides], channels)
         self.by_channel = EcaModule(channels)
         self.by_position = CoordAttn(channels, rd_ratio=1 / reduction, se_factor=1)
+        self.freeze()
 
     def forward(self, maps: Sequence[Tensor]) -> tuple[Tensor, ...]:
         finest, *coarser = super().forward(maps)

@@ -1,12 +1,14 @@
 """EfficientDet's bidirectional feature pyramid (Tan et al., CVPR 2020)."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
 from mmspore.models.layers.separable import SeparableConv, batch_norm
+from mmspore.models.staged import StagedModule
 from mmspore.registry import MODELS
 
 
@@ -52,7 +54,7 @@ class BiFPNLayer(nn.Module):
 
 
 @MODELS.register_module()
-class BiFPN(nn.Module):
+class BiFPN(StagedModule):
     """From the maps at strides 8, 16 and 32 to five at strides 8 to 128."""
 
     def __init__(
@@ -61,8 +63,9 @@ class BiFPN(nn.Module):
         out_channels: int = 64,
         layers: int = 3,
         bn_momentum: float = 0.01,
+        **shared: Any,
     ) -> None:
-        super().__init__()
+        super().__init__(**shared)
 
         def projection(inputs: int) -> nn.Module:
             conv = nn.Conv2d(inputs, out_channels, 1)
@@ -72,6 +75,7 @@ class BiFPN(nn.Module):
         self.skips = nn.ModuleList(map(projection, in_channels[1:]))
         self.extra = projection(in_channels[-1])
         self.layers = nn.ModuleList(BiFPNLayer(out_channels, bn_momentum) for _ in range(layers))
+        self.freeze()
 
     def forward(self, maps: Sequence[Tensor]) -> tuple[Tensor, ...]:
         levels = [project(level) for project, level in zip(self.inputs, maps, strict=True)]

@@ -1,17 +1,18 @@
 """The compact models' neck."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import torch.nn.functional as F
 from mmcv.cnn import ConvModule, DepthwiseSeparableConvModule
-from mmengine.model import BaseModule
 from torch import Tensor, nn
 
+from mmspore.models.staged import StagedModule
 from mmspore.registry import MODELS
 
 
 @MODELS.register_module()
-class TopDownNeck(BaseModule):
+class TopDownNeck(StagedModule):
     """Folds maps, given finest first, into one at the finest stride.
 
     `channels` and `convs` are the width and the number of convolutions at each level but the
@@ -24,8 +25,9 @@ class TopDownNeck(BaseModule):
         channels: Sequence[int],
         convs: Sequence[int],
         separable: bool = False,
+        **shared: Any,
     ) -> None:
-        super().__init__()
+        super().__init__(**shared)
         norm = dict(type="BN")
         block, kernel = (DepthwiseSeparableConvModule, 5) if separable else (ConvModule, 3)
         self.levels = nn.ModuleList()
@@ -41,6 +43,7 @@ class TopDownNeck(BaseModule):
                 mix=nn.Sequential(*mix),
             )
             self.levels.append(nn.ModuleDict(level))
+        self.freeze()
 
     def forward(self, maps: Sequence[Tensor]) -> tuple[Tensor]:
         merged = maps[-1]

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from itertools import pairwise
+from typing import Any
 
 import torch
 import torch.nn.functional as F
@@ -9,11 +10,12 @@ from torch import Tensor, nn
 
 from mmspore.models.layers.yolo_blocks import Conv
 from mmspore.models.layers.yolo_variants import find_variant
+from mmspore.models.staged import StagedModule
 from mmspore.registry import MODELS
 
 
 @MODELS.register_module()
-class YOLONeck(nn.Module):
+class YOLONeck(StagedModule):
     """Fuses the backbone's last maps, and gives one for each of `strides`.
 
     Strides (4, 8, 16, 32) give the rice paper's multi-scale feature fusion. `in_channels` are
@@ -34,8 +36,9 @@ class YOLONeck(nn.Module):
         unit: dict | None = None,
         attention: dict | None = None,
         join: dict | None = None,
+        **shared: Any,
     ) -> None:
-        super().__init__()
+        super().__init__(**shared)
         design = find_variant(variant)
         self.strides = tuple(strides)
         if in_channels:
@@ -63,6 +66,7 @@ class YOLONeck(nn.Module):
         for fine, coarse in pairwise(strides):
             self.down[str(coarse)] = Conv(widths[fine], widths[fine], 3, stride=2)
             self.bottom_up[str(coarse)] = block(widths[fine] + widths[coarse], coarse)
+        self.freeze()
 
     def by_stride(self, per_map: Sequence) -> dict:
         """The last of the backbone's maps has the last stride, and each before it half that."""
