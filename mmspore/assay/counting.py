@@ -49,10 +49,14 @@ class Counting:
     rule: Rule
     um_per_px: Calibration
     skip_blurred: bool = False
+    # Classes that are not spores, though their names do not say so.
+    ignored: tuple[str, ...] = ()
 
     def __call__(self, field: Field) -> Spores:
         scale = self.um_per_px[field.name]
-        return measure_spores(field, self.germinated, self.rule, scale, self.skip_blurred)
+        return measure_spores(
+            field, self.germinated, self.rule, scale, self.skip_blurred, self.ignored
+        )
 
     @cached_property
     def units(self) -> dict[str, str]:
@@ -63,7 +67,7 @@ class Counting:
     def call_settings(self) -> tuple[object, ...]:
         """All that decides, besides the records, how a spore is counted and called."""
         scales = self.um_per_px if self.rule.unit == "µm" else None
-        return self.germinated, self.rule, scales, self.skip_blurred
+        return self.germinated, self.rule, scales, self.skip_blurred, self.ignored
 
     def pooled_unit(self, sheet: pd.DataFrame, sizes: BodySizes) -> str | None:
         """The unit that the lengths of the sheet's images share; None if they may not be pooled."""

@@ -8,6 +8,7 @@ import numpy as np
 
 from mmspore.records import Field, in_classes
 from mmspore.records.bodies import four_points, outline_areas, outline_widths, placed_points
+from mmspore.records.classes import are_spores
 from mmspore.records.geometry import body_lengths, tube_lengths
 
 from .quality import in_clumps, is_blurred
@@ -78,6 +79,7 @@ def measure_spores(
     rule: Rule = ANY_TUBE,
     um_per_px: float | None = None,
     skip_blurred: bool = False,
+    ignored: Sequence[str] = (),
 ) -> Spores:
     """Apply the border rule and `rule`. `germinated` names the classes that have a visible tube."""
     objects, scale = field.objects, um_per_px or 1
@@ -115,8 +117,9 @@ def measure_spores(
     outlines = objects.contours if has_shapes else None
     unknown = np.full(len(objects), np.nan)
     at_edge, blurred = _cut_bodies(field, body), is_blurred(field)
+    is_spore = are_spores(field.classes, ignored)[objects.labels]
     return Spores(
-        counted=~((at_edge & has_shapes) | (blurred and skip_blurred)),
+        counted=is_spore & ~((at_edge & has_shapes) | (blurred and skip_blurred)),
         germinated=np.where(visible & ~short, 1.0, np.nan if germinated is None else 0.0),
         points=points,
         body_length=body * scale,
@@ -132,6 +135,7 @@ def measure_spores(
         longest_tube=if_visible(longest * scale * traced_only),
         flags={
             "edge": at_edge,
+            "not_a_spore": ~is_spore,
             "cut_tube": cut_tube,
             "short_tube": short,
             "missing_points": np.isnan(degree) & has_points,

@@ -35,13 +35,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="only write a sample sheet for the images, to fill in (.csv or .xlsx)",
     )
     add("--um-per-px", type=float, metavar="X", help="a pixel's width in µm, unless in the sheet")
-    add(
-        "--germinated",
-        action="append",
-        default=[],
-        metavar="CLASS",
-        help="a class that means germinated, where the names do not tell; may be repeated",
-    )
+    for option, meaning in (
+        ("--germinated", "means germinated"),
+        ("--ungerminated", "means not germinated"),
+        ("--ignore", "is not a spore"),
+    ):
+        explained = f"a class that {meaning}, where its name does not tell; may be repeated"
+        add(option, action="append", default=[], metavar="CLASS", help=explained)
     add(
         "--min-tube",
         metavar="LENGTH",

@@ -21,6 +21,7 @@ from mmspore.assay.tally import Tally
 from mmspore.errors import UserError
 from mmspore.io.tables.cells import first_few, folded, write_table
 from mmspore.records import Field
+from mmspore.records.classes import Meanings
 from mmspore.records.geometry import spore_sizes
 from mmspore.visualization.overlays import Layer
 from mmspore.visualization.spore_pictures import spore_layers
@@ -112,7 +113,8 @@ class GerminationRun(Run[Germination]):
             )
         elif options.keypoints or any(value is not None for value in settings.values()):
             raise UserError("--keypoints, --score and --diameter go with --model")
-        super().__init__(options, model, options.germinated)
+        meanings = Meanings(options.germinated, options.ungerminated, options.ignore)
+        super().__init__(options, model, meanings)
 
         # Everything that the user typed is checked before a model is loaded.
         self.grouping = self._group()
@@ -126,9 +128,11 @@ class GerminationRun(Run[Germination]):
         um_per_px = calibrate(sheet, source.images, options.um_per_px, self.rule)
         self.manual = ManualScoring(Path(options.manual), source) if options.manual else None
 
-        self._announce_classes()
+        log.info(meanings.describe(source.classes, source.germinated))
         self.rule.check_points(source.has_points and source.germinated is not None)
-        self.counting = Counting(source.germinated, self.rule, um_per_px, options.skip_blurred)
+        self.counting = Counting(
+            source.germinated, self.rule, um_per_px, options.skip_blurred, tuple(options.ignore)
+        )
         # How many images to_score.csv offers for counting by hand.
         self.to_score = 0
         self._counts: dict[str, _Count] = {}
@@ -240,24 +244,6 @@ class GerminationRun(Run[Germination]):
             for response in (None, *_RESPONSES)
             if replicates[response or "rate"].notna().any()
         )
-
-    def _announce_classes(self) -> None:
-        classes, germinated = self.source.classes, self.source.germinated
-        if germinated is not None:
-            others = [name for name in classes if name not in germinated]
-            log.info(
-                "Germinated: %s. Not germinated: %s.",
-                *(", ".join(names) or "no class" for names in (germinated, others)),
-            )
-        elif len(classes) > 1:
-            raise UserError(
-                f"which of the classes {', '.join(classes)} means germinated? "
-                "Say --germinated NAME."
-            )
-        elif classes:
-            log.info(
-                "There is one class, %s, so spores are counted and the rate is blank.", *classes
-            )
 
     def _announce_flags(self, images: pd.DataFrame) -> None:
         log.info(

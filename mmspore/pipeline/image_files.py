@@ -3,13 +3,14 @@
 import logging
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from pathlib import PurePosixPath
 
 from mmspore import __version__
 from mmspore.io.images import write_image
-from mmspore.io.labels.labelme import is_untouched_prediction, write_labelme
+from mmspore.io.labels.labelme import is_untouched_prediction, stand_in, write_labelme
 from mmspore.io.results.folder import FORMAT_VERSION, LABELS, OVERLAYS, ResultFolder
-from mmspore.io.results.store import digest
+from mmspore.io.results.store import digest, image_stamp
 from mmspore.records import Field
 from mmspore.visualization.overlays import Layer, draw_overlay
 
@@ -49,6 +50,8 @@ class ImageFiles:
         """Keep the files that are still current, and write none."""
         self._folder.keep(f"{OVERLAYS}/{field.name}.jpg", digest(key, self._style))
         self._keeps_labels(field, self._labels_key(field, key))
+        if (file := self._label_files.get(field.name)) and (picture := stand_in(field, file)):
+            self._folder.spare(picture)
 
     def write(self, field: Field, pixels: Pixels, key: str) -> None:
         file, overlay_key = f"{OVERLAYS}/{field.name}.jpg", digest(key, self._style)
@@ -61,6 +64,16 @@ class ImageFiles:
             file = self._label_files[field.name]
             write_labelme(field, self._folder.waiting(key, ".json"), self._folder.path / file)
             self._folder.add(file, key)
+        self._add_stand_in(field, pixels)
+
+    def _add_stand_in(self, field: Field, pixels: Pixels) -> None:
+        file = self._label_files.get(field.name)
+        if file and (picture := stand_in(field, file)):
+            key = digest(picture, field.image, image_stamp(field.path))
+            if not self._folder.keep(picture, key):
+                with suppress(ImageError):
+                    write_image(self._folder.waiting(key, ".jpg"), pixels())
+                    self._folder.add(picture, key)
 
     def announce(self) -> None:
         if self._undrawn:

@@ -19,6 +19,7 @@ from mmspore.io.results.folder import ResultFolder
 from mmspore.io.tables.cells import first_few, write_table
 from mmspore.io.tables.sheets import read_hand_counts
 from mmspore.records import Field, ImageRef, class_key, germinated_classes
+from mmspore.records.classes import kind_of
 
 from .options import Options
 from .sources import LabelSource, Source
@@ -63,12 +64,12 @@ class ManualScoring:
         germinated = germinated_classes(classes)
         if germinated is None and counting.germinated is not None:
             known = {class_key(name) for name in self._source.classes}
-            if strangers := [name for name in classes if class_key(name) not in known]:
+            if strangers := [n for n in classes if not (class_key(n) in known or kind_of(n))]:
                 raise UserError(
                     f"{self._path}: has the classes {', '.join(strangers)}, "
                     f"which are not among this run's: {', '.join(self._source.classes)}"
                 )
-            germinated = counting.germinated
+            germinated = (*counting.germinated, *(n for n in classes if kind_of(n) == "germinated"))
         tallies = {}
         for name, field in self._fields.items():
             # Points decide the border rule, so the labels use theirs only if the run has some too.

@@ -60,6 +60,8 @@ class GerminationOptions(Options):
     keypoints: Path | str | None = None
     diameter: float | None = None
     germinated: Sequence[str] = ()
+    ungerminated: Sequence[str] = ()
+    ignore: Sequence[str] = ()
     min_tube: str | None = None
     skip_blurred: bool = False
     control: str | None = None

@@ -22,6 +22,7 @@ from mmspore.io.images import image_size
 from mmspore.io.results.folder import EDITS, FORMAT_VERSION, RUN_FILE, ResultFolder
 from mmspore.io.results.store import digest
 from mmspore.records import Field, ImageRef
+from mmspore.records.classes import Meanings
 from mmspore.visualization.overlays import Layer
 
 from .edits import Edits, read_edits, write_edits
@@ -49,7 +50,7 @@ class Run(ABC, Generic[Result]):
     tables: ClassVar[tuple[str, ...]]
 
     def __init__(
-        self, options: Options, model: ModelChoice | None, germinated: Sequence[str] = ()
+        self, options: Options, model: ModelChoice | None, meanings: Meanings | None = None
     ) -> None:
         if model and options.from_labels:
             raise UserError("give --model or --from-labels, not both")
@@ -62,7 +63,7 @@ class Run(ABC, Generic[Result]):
         self.folder.check_inputs((options.samples, options.manual), self.tables)
         self.folder.check_command(self.command)
         self.source: Source = (
-            ModelSource(options, model, germinated) if model else LabelSource(options, germinated)
+            ModelSource(options, model, meanings) if model else LabelSource(options, meanings)
         )
         # The cause, by the name of each image that was found not to be measurable.
         self.failed: dict[str, str] = {}

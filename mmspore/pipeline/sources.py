@@ -26,8 +26,9 @@ from mmspore.io.results.store import Record, Store, digest, image_stamp
 from mmspore.io.tables.sheets import read_sheet
 from mmspore.morphology.blur import measure_blur
 from mmspore.morphology.tubes import trace_tubes
-from mmspore.records import Field, ImageRef, Objects, class_key, germinated_classes
+from mmspore.records import Field, ImageRef, Objects, class_key
 from mmspore.records.bodies import placed_points, without_collapsed_bodies
+from mmspore.records.classes import Meanings, are_spores
 
 from .model_choice import ModelChoice
 from .options import Options
@@ -45,8 +46,8 @@ class Source(ABC):
 
     images: dict[str, ImageRef]
 
-    def __init__(self, options: Options, germinated: Sequence[str]) -> None:
-        self._options, self._named = options, germinated
+    def __init__(self, options: Options, meanings: Meanings | None) -> None:
+        self._options, self._meanings = options, meanings or Meanings()
         self._store = Store(Path(options.out) / STORE)
         # Images that have no label file. They are left out, but a sample sheet may list them.
         self.unlabelled: dict[str, ImageRef] = {}
@@ -132,9 +133,9 @@ class ModelSource(Source):
     """Predictions. The networks are loaded only once something is missing from the store."""
 
     def __init__(
-        self, options: Options, model: ModelChoice, germinated: Sequence[str] = ()
+        self, options: Options, model: ModelChoice, meanings: Meanings | None = None
     ) -> None:
-        super().__init__(options, germinated)
+        super().__init__(options, meanings)
         self.images = list_images(options.inputs, exclude=[Path(options.out) / OVERLAYS])
         self.model = model
         self._keys: dict[str, str] = {}
@@ -178,9 +179,9 @@ class ModelSource(Source):
 
     @cached_property
     def germinated(self) -> tuple[str, ...] | None:
-        named = germinated_classes(self.classes, self._named) if self._named else None
+        named = self._meanings.germinated_of(self.classes, self.detector.germinated)
         # One class cannot tell germinated spores from others, whatever it is called.
-        return (named or self.detector.germinated) if len(self.classes) > 1 else None
+        return named if are_spores(self.classes, self._meanings.ignored).sum() > 1 else None
 
     @property
     def has_points(self) -> bool:
@@ -230,12 +231,12 @@ class LabelSource(Source):
     """Label files in any format. A result folder, or its labels/, keeps the images' names."""
 
     def __init__(
-        self, options: Options, germinated: Sequence[str] = (), image_folders: Sequence[Path] = ()
+        self, options: Options, meanings: Meanings | None = None, image_folders: Sequence[Path] = ()
     ) -> None:
         # A run with a model needs none of the label readers.
         from mmspore.io.labels.inputs import read_label_inputs
 
-        super().__init__(options, germinated)
+        super().__init__(options, meanings)
         found, self.earlier_runs = read_label_inputs(options.inputs, image_folders)
         self.fields = {each.name: each.field for each in found if each.field}
         self.unreadable = {each.name: each.cause for each in found if each.cause}
@@ -254,8 +255,7 @@ class LabelSource(Source):
     @cached_property
     def germinated(self) -> tuple[str, ...] | None:
         earlier = [name for run in self.earlier_runs for name in run.get("germinated") or ()]
-        named = self._named or [name for name in earlier if name in self.classes]
-        return germinated_classes(self.classes, named)
+        return self._meanings.germinated_of(self.classes, earlier)
 
     @cached_property
     def has_points(self) -> bool:

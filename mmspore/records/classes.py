@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
@@ -51,6 +52,55 @@ def germinated_classes(classes: Sequence[str], named: Sequence[str] = ()) -> tup
     if "ungerminated" not in map(kind_of, named):
         chosen |= [kind == "germinated" for kind in kinds]
     return tuple(name for name, wanted in zip(classes, chosen, strict=True) if wanted)
+
+
+def are_spores(classes: Sequence[str], ignored: Sequence[str] = ()) -> np.ndarray:
+    """(C,) mask of the classes that are neither `ignored` nor called debris or the like."""
+    is_spore = np.array([kind_of(name) != "not a spore" for name in classes], bool)
+    return is_spore & ~in_classes(classes, ignored)
+
+
+@dataclass(frozen=True)
+class Meanings:
+    """What the user has said of classes whose names do not tell."""
+
+    germinated: Sequence[str] = ()
+    ungerminated: Sequence[str] = ()
+    ignored: Sequence[str] = ()
+
+    def germinated_of(
+        self, classes: Sequence[str], earlier: Sequence[str] | None = None
+    ) -> tuple[str, ...] | None:
+        """`earlier` are those that a model or an earlier run took for germinated."""
+        _check_named("--ungerminated", self.ungerminated, classes)
+        _check_named("--ignore", self.ignored, classes)
+        is_open = ~in_classes(classes, [*self.ungerminated, *self.ignored])
+        others = [name for name, left in zip(classes, is_open, strict=True) if left]
+        named = self.germinated or [name for name in earlier or () if name in others]
+        return germinated_classes(others, named)
+
+    def describe(self, classes: Sequence[str], germinated: Sequence[str] | None) -> str:
+        """Which class counts as what. One that could be either is refused."""
+        spores = np.compress(are_spores(classes, self.ignored), classes).tolist()
+        left_out = [name for name in classes if name not in spores]
+        ending = f" Not spores: {', '.join(left_out)}." if left_out else ""
+        if germinated is None and len(spores) < 2:
+            kind = f"one class, {spores[0]}" if spores else "no class of spore"
+            return f"There is {kind}, so spores are counted and the rate is blank.{ending}"
+        others = [name for name in spores if name not in (germinated or ())]
+        unknown = [n for n in others if not (kind_of(n) or in_classes([n], self.ungerminated)[0])]
+        if germinated is None and len(unknown) == len(spores):
+            raise UserError(
+                f"which of the classes {', '.join(spores)} means germinated? Say --germinated NAME."
+            )
+        # Once the germinated are named, one other class can only be the ungerminated.
+        if germinated is None or (unknown and len(others) > 1):
+            raise UserError(
+                f"what does the class {', '.join(unknown or others)} mean? Say --germinated NAME, "
+                "--ungerminated NAME, or --ignore NAME if it is not a spore."
+            )
+        sides = (", ".join(names) or "no class" for names in (germinated, others))
+        return "Germinated: {}. Not germinated: {}.".format(*sides) + ending
 
 
 def _check_named(option: str, named: Sequence[str], classes: Sequence[str]) -> None:
