@@ -56,6 +56,7 @@ setup(
             "mypy",
             "playwright",
             "pypdf",
+            "pylibCZIrw",
             "pytest",
             "ruff",
             "statsmodels",

@@ -7,7 +7,6 @@ brings a spore's tube with it, and any neighbour that it touches, with the neigh
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
 import cv2
 import numpy as np
@@ -16,7 +15,7 @@ from tqdm import tqdm
 
 from mmspore.errors import UserError
 from mmspore.io.images import image_size, read_image
-from mmspore.records import Field, Objects
+from mmspore.records import Field, ImageRef, Objects
 from mmspore.records.geometry import box_centres, box_sizes
 
 # Detail is looked for in a copy shrunk until a spore's box is about this wide, in pixels.
@@ -69,7 +68,7 @@ def brightness(image: np.ndarray) -> float:
 
 
 def take_apart(
-    fields: Sequence[Field], backgrounds: Sequence[Path], most_spores: int
+    fields: Sequence[Field], backgrounds: Sequence[ImageRef], most_spores: int
 ) -> tuple[list[Cutout], list[np.ndarray]]:
     """The cut-outs of `fields`, with the given backgrounds or else their own emptiest, erased."""
     cutouts, shares = [], {}
@@ -85,7 +84,7 @@ def take_apart(
         )
     if backgrounds:
         count = max(_BACKGROUND_PIXELS // math.prod(image_size(backgrounds[0])), 1)
-        return cutouts, [read_image(path) for path in backgrounds[:count]]
+        return cutouts, [read_image(image) for image in backgrounds[:count]]
     emptiest = [field for field in sorted(fields, key=shares.__getitem__) if shares[field] < 0.95]
     if not emptiest:
         raise UserError(f"{fields[0].path}: too crowded to give a background; use --background")

@@ -12,7 +12,7 @@ from tqdm import tqdm
 from mmspore.errors import UserError
 from mmspore.io.files import write_json
 from mmspore.io.folders import absolute
-from mmspore.io.images import find_images, read_image, write_image
+from mmspore.io.images import list_images, read_image, write_image
 from mmspore.io.labels.inventory import count_objects
 from mmspore.io.labels.layout import SPLITS
 from mmspore.io.labels.originals import group_copies
@@ -74,7 +74,7 @@ def blend(
     if out.is_relative_to(data):
         raise UserError(f"{out}: lies inside {data}, so it would be read as real data later")
     labelled = read_labels(data)
-    given = list(find_images(backgrounds).values())
+    given = list(list_images(backgrounds).values())
     sources = _choose_sources(labelled, seed, originals, group_by, samples, paper_split)
     held_out = {split: max(round(images / 10), 1) for split in SPLITS[1:images] if split in sources}
     counts = {"train": images - sum(held_out.values()), **held_out}
@@ -85,7 +85,7 @@ def blend(
     settings: dict[str, object] = dict(
         data=str(data), images=images, seed=seed, spores=spores, paper_split=paper_split
     )
-    settings["backgrounds"] = [str(path) for path in given]
+    settings["backgrounds"] = [str(image.path) for image in given]
     settings["sources"] = {split: sorted(f.name for f in part) for split, part in sources.items()}
     stamps = [
         digest(image_stamp(f.path), f.objects.boxes.tobytes(), f.objects.labels.tobytes())

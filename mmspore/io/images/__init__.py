@@ -1,19 +1,13 @@
 """Finding, reading and writing images."""
 
-from .pixels import (
-    ImageInfo,
-    find_images,
-    image_info,
-    image_size,
-    is_image,
-    list_images,
-    read_image,
-    write_image,
-)
+from .formats import is_image
+from .listing import file_fields, list_images
+from .pictures import write_image
+from .reader import ImageInfo, image_info, image_size, read_image
 
 __all__ = [
     "ImageInfo",
-    "find_images",
+    "file_fields",
     "image_info",
     "image_size",
     "is_image",

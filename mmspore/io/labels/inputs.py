@@ -29,7 +29,7 @@ class LabelInput:
 def read_label_inputs(
     inputs: Sequence[Path | str], image_folders: Sequence[Path] = ()
 ) -> tuple[list[LabelInput], list[dict[str, Any]]]:
-    """Each image once, named as `find_images` would, and run.json of any result folders read."""
+    """Each image once, named as `list_images` would, and run.json of any result folders read."""
     paths = [path for given in inputs for path in _expand(given)]
     files = defaultdict(list)
     for path in filter(Path.is_file, paths):

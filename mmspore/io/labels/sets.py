@@ -220,7 +220,7 @@ def _one_for_each_image(reading: Reading) -> list[Annotation]:
 
 
 def _names(annotations: Sequence[Annotation], folders: Sequence[Path]) -> list[str]:
-    """As `find_images` would name the images, or as they were named when they were measured."""
+    """As `list_images` would name the images, or as they were named when they were measured."""
     images = [each.image for each in annotations]
     from_common = names_below_common_folder(images)
     by_path = []

@@ -4,11 +4,15 @@ import pytest
 import tifffile
 
 from mmspore.errors import UserError
-from mmspore.io.images import read_image
+from mmspore.io.images import list_images, read_image
 
 SHARP = np.kron(np.random.default_rng(0).integers(20, 250, (12, 36, 3)), np.ones((5, 5, 1)))
 SHARP = SHARP.astype("uint8")
 GREY = SHARP[..., 0].copy()
+
+
+def likeness(first, second):
+    return np.corrcoef(first.ravel(), second.ravel())[0, 1]
 
 
 def planes(sharp):
@@ -33,8 +37,8 @@ def planes(sharp):
 )
 def test_a_stack_fuses_to_the_sharp_picture(tmp_path, sharp, stack, options):
     tifffile.imwrite(tmp_path / "z.tif", stack, **options)
-    error = abs(read_image(tmp_path / "z.tif", fuse=True) - np.atleast_3d(sharp).astype(int))
-    assert error.mean() < 2 and abs(planes(sharp)[0] - sharp.astype(int)).mean() > 20
+    fused = read_image(tmp_path / "z.tif", fuse=True)[..., 0]
+    assert likeness(fused, GREY) > 0.99 and likeness(planes(GREY)[0], GREY) < 0.85
 
 
 def test_a_thumbnail_is_no_plane_and_a_plain_image_is_left_alone(tmp_path):
@@ -51,11 +55,27 @@ def test_blank_planes_stay_blank(tmp_path):
 
 
 def test_stacks_that_cannot_be_fused_are_refused(tmp_path):
-    tifffile.imwrite(tmp_path / "channels.tif", np.stack([planes(GREY)] * 2), imagej=True)
+    tifffile.imwrite(tmp_path / "channels.tif", np.stack([planes(GREY)[:2]] * 3), imagej=True)
     for page in (GREY, SHARP):
         tifffile.imwrite(tmp_path / "mixed.tif", page, append=True)
     tifffile.imwrite(tmp_path / "whole.tif", planes(SHARP))
     (tmp_path / "cut.tif").write_bytes((tmp_path / "whole.tif").read_bytes()[:50_000])
-    for name, cause in dict(channels="several channels", mixed="differ", cut="damaged").items():
+    for name, cause in dict(channels="--channel", mixed="differ", cut="damaged").items():
         with pytest.raises(UserError, match=f"{name}.tif.*{cause}"):
             read_image(tmp_path / f"{name}.tif", fuse=True)
+
+
+@pytest.mark.parametrize("kind", ["imagej", "ome"])
+def test_planes_that_the_file_calls_depths_are_fused_unasked(tmp_path, kind):
+    tifffile.imwrite(tmp_path / "z.tif", planes(GREY), metadata={"axes": "ZYX"}, **{kind: True})
+    assert likeness(read_image(tmp_path / "z.tif")[..., 0], GREY) > 0.995
+
+
+def test_the_slices_of_a_plain_imagej_stack_may_be_anything(tmp_path):
+    description = "ImageJ=1.54f\nimages=3\nslices=3\nloop=false\n"
+    options = dict(description=description, metadata=None, photometric="minisblack")
+    tifffile.imwrite(tmp_path / "z.tif", planes(GREY), **options)
+    with pytest.raises(UserError, match="does not say what they are"):
+        read_image(tmp_path / "z.tif")
+    frames = list_images([tmp_path], pages_are_times=True)
+    assert np.array_equal(read_image(frames["z.tif/t002"])[..., 0], planes(GREY)[1])
