@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from contextlib import ExitStack
 from pathlib import Path
 
-from mmspore.assay.curves import find_curve
+from mmspore.assay.curves import AUTO, forced_curve
 from mmspore.assay.dose_response import DoseResponse, fit_dose_response
 from mmspore.errors import UserError
 from mmspore.io.files import atomic_path, write_bytes
@@ -23,7 +23,7 @@ def dose_response(
     table: Path | str,
     out: Path | str | None = None,
     *,
-    curve: str = "LL.3",
+    curve: str = AUTO,
     response: str | None = None,
     by: Sequence[str] = (),
     pool: Sequence[str] = (),
@@ -45,7 +45,7 @@ def dose_response(
         overdispersion: False gives the plain model's intervals, as R's drc reports them.
         max_plots: How many curves to draw, and how many time courses.
     """
-    find_curve(curve)  # a wrong name is no fault of the table
+    forced_curve(curve)  # a wrong name is no fault of the table
     path = Path(table)
     replicates = read_counts(path, response, by, pool)
     if response:
@@ -83,14 +83,17 @@ def _write_tables(result: DoseResponse, out: Path) -> None:
 
 def _write_plots(result: DoseResponse, folder: Path, limit: int) -> None:
     stale = set(folder.glob("curve-[0-9]*.svg")) | set(folder.glob("time-[0-9]*.svg"))
-    for kind, fits in [("curve", result.fits), ("time", result.time_courses)]:
+    for kind, fits in [("curve", result.by_dose), ("time", result.by_time)]:
         for number, fitted in enumerate(fits[:limit], 1):
             # Imported here because matplotlib takes longer to load than most tables do to fit.
             from mmspore.visualization.curve_plots import plot_curve
             from mmspore.visualization.svg import figure_svg
 
             name = "-".join([kind, str(number), *re.findall(r"\w+", fitted.title[:50])])
-            write_bytes(folder / f"{name}.svg", figure_svg(plot_curve(fitted)).encode())
+            write_bytes(
+                folder / f"{name}.svg",
+                figure_svg(plot_curve(fitted, fitted.runs[0].series.response)).encode(),
+            )
             stale.discard(folder / f"{name}.svg")
         if 0 < limit < len(fits):
             log.info("Drew the first %d of %d plots. --max-plots draws more.", limit, len(fits))

@@ -3,45 +3,22 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any
 
 import numpy as np
-from scipy.special import chdtrc
+from scipy.special import chdtrc, fdtrc
 
 from .controls import FEW_SPORES, WEAK_CONTROL
 from .curves import Curve
 from .fitting import Fit, fit_curve
 from .intervals import BETWEEN_REPLICATES, COUNTING_ERROR
 from .scatter import Error, Scatter
+from .series import Series, group_title
 
 OK = "ok"
-# A response counts as rising once the top dose gives this many times the control.
-_RISE = 1.5
+# A fit is poor if it misses the doses' means beyond chance, and one by this share of the highest.
+_POOR_P_VALUE, _POOR_MISS = 0.01, 0.1
 # Gains in deviance: that over a step which fixes a slope, and that over a level line (χ², 95%).
 _OVER_STEP, _OVER_LEVEL = 0.05, 3.84
-
-
-@dataclass(frozen=True, eq=False)
-class Series:
-    """The replicates of one curve, controls included."""
-
-    # The values of the columns that name it.
-    group: Mapping[str, Any]
-    # "dose" or "time".
-    axis: str
-    unit: str
-    response: str
-    x: np.ndarray
-    # Shares for counts.
-    y: np.ndarray
-    total: np.ndarray | None
-    replicates: np.ndarray | None
-    # Positions in the table that it came from.
-    rows: np.ndarray
-
-    def mean(self, chosen: np.ndarray) -> float:
-        weights = None if self.total is None else self.total[chosen]
-        return float(np.average(self.y[chosen], weights=weights))
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,6 +31,8 @@ class Effect:
     below: float = math.inf
     # On the log scale.
     error: Error | None = None
+    # False where there was no curve to read it from, so that it says nothing at all.
+    fitted: bool = True
 
     @property
     def value(self) -> float:
@@ -68,6 +47,31 @@ class Effect:
         factor = math.exp(min(self.error.margin, 500)) if self.error else math.nan
         return self.value / factor, self.value * factor
 
+    def words(self, series: Series, basis: str) -> str:
+        """Such as `EC50 1.5 ppm (95% interval 1.2 to 1.9)`."""
+        name = "EC50" if series.axis == "dose" else "T50"
+        if not self.error:
+            return f"{name} {self.status}"
+        value, lower, upper = map(rounded, (self.value, *self.limits))
+        note = "" if basis == BETWEEN_REPLICATES else f", {basis}"
+        figure = f"{name} {value} {series.unit}".rstrip()
+        return f"{figure} (95% interval {lower} to {upper}{note})"
+
+
+def rounded(value: float) -> str:
+    return f"{float(f'{value:.3g}'):g}"
+
+
+def bounded(above: float, below: float, unit: str = "") -> Effect:
+    """An effect of which only these bounds are known."""
+    if above > 0 and below < math.inf:
+        text = f"between {rounded(above)} and {rounded(below)} {unit}"
+    elif above > 0 or below < math.inf:
+        text = f"> {rounded(above)} {unit}" if above > 0 else f"< {rounded(below)} {unit}"
+    else:
+        text = "not determined"
+    return Effect(text.rstrip(), above, below)
+
 
 @dataclass(frozen=True, eq=False)
 class FittedSeries:
@@ -80,6 +84,8 @@ class FittedSeries:
     # Which error the intervals allow for.
     basis: str = ""
     flags: list[str] = field(default_factory=list)
+    # Why this curve was taken.
+    reason: str = ""
 
     @property
     def fitted_rows(self) -> np.ndarray:
@@ -88,40 +94,31 @@ class FittedSeries:
 
     @property
     def title(self) -> str:
-        """The group in words, such as `B05, Tebuconazole, time 2`."""
-        group, parts = self.series.group, []
-        for column, value in group.items():
-            text = f"{value:g}" if isinstance(value, float) else str(value)
-            if column == "dose" and "unit" in group:
-                parts.append(f"{text} {group['unit']}")
-            elif text and column != "unit":
-                named = column in ("isolate", "compound", "control_name")
-                parts.append(text if named else f"{column} {text}")
-        return ", ".join(parts)
+        return group_title(self.series.group)
 
     @property
     def summary(self) -> str:
-        """The result in words, such as `EC50 1.5 ppm (95% interval 1.2 to 1.9)`."""
-        effect, name = self.effects[50], "EC50" if self.series.axis == "dose" else "T50"
-        if not effect.error:
-            return f"{name} {effect.status}"
-        value, lower, upper = (f"{float(f'{x:.3g}'):g}" for x in (effect.value, *effect.limits))
-        basis = f", {self.basis}" if self.basis == COUNTING_ERROR else ""
-        figure = f"{name} {value} {self.series.unit}".rstrip()
-        return f"{figure} (95% interval {lower} to {upper}{basis})"
+        return self.effects[50].words(self.series, self.basis)
 
 
-def fit_series(series: Series, curve: Curve, overdispersion: bool = True) -> FittedSeries:
-    """Fit doses or times, in the form of `curve` that suits the kind and direction of response."""
-    rising = series.axis == "time" or _rises(series)
-    curve = _suited(curve, series, rising)
-    used = curve.informative(series.x, rising)
-    if cause := _obstacle(series, curve, used, rising):
-        return _unfitted(series, curve, cause)
+def try_fit(series: Series, curve: Curve) -> Fit | str:
+    """The fit of `curve` in the form that suits the response, or why there can be none."""
+    curve, rising = _suited(curve, series), series.rising
+    if cause := _obstacle(series, curve, curve.informative(series.x, rising), rising):
+        return cause
     response = series.y if series.total is None else series.y * series.total
-    fit = fit_curve(series.x, response, series.total, curve, rising=rising)
+    return fit_curve(series.x, response, series.total, curve, rising=rising)
+
+
+def find_effects(
+    series: Series, curve: Curve, fit: Fit | str, overdispersion: bool = True
+) -> FittedSeries:
+    """Read the effective doses, their errors and the flags from what `try_fit` gave."""
+    curve, rising, replicated = _suited(curve, series), series.rising, series.replicated
+    if isinstance(fit, str):
+        return _unfitted(series, curve, fit)
+    used = curve.informative(series.x, rising)
     replicates = None if series.replicates is None else series.replicates[used]
-    replicated = len(np.unique(series.x[series.x > 0])) * 1.5 <= (series.x > 0).sum()
     # With one replicate, only a clear misfit is evidence of more than counting error.
     misfit = fit.df > 0 and chdtrc(fit.df, fit.pearson_chisq) < 0.05
     scatter = Scatter(fit, replicates, overdispersion and (replicated or misfit))
@@ -143,6 +140,7 @@ def fit_series(series: Series, curve: Curve, overdispersion: bool = True) -> Fit
         and 100 * series.mean(control) < WEAK_CONTROL,
         "few_spores": series.total is not None and series.total.min() < FEW_SPORES,
         "control_off_curve": not used.all() and abs(series.mean(~used) - fit.values(0)) > 0.05,
+        "poor_fit": replicated and _fits_poorly(series, fit),
         "widened_for_misfit": not replicated and any(kind.max() > 1 for kind, _ in scatter.kinds),
         "replicates_shifted": scatter.shifted is not None,
         "no_plateau": rising and curve.d is None and fit.log_dose(80)[0] > math.log(series.x.max()),
@@ -153,18 +151,13 @@ def fit_series(series: Series, curve: Curve, overdispersion: bool = True) -> Fit
 
 
 def _unfitted(series: Series, curve: Curve, cause: str) -> FittedSeries:
-    return FittedSeries(series, curve, dict.fromkeys((50, 90), Effect(f"not fitted: {cause}")))
+    effect = Effect(f"not fitted: {cause}", fitted=False)
+    return FittedSeries(series, curve, dict.fromkeys((50, 90), effect))
 
 
-def _rises(series: Series) -> bool:
-    if not len(series.x):
-        return False
-    first, last = (series.mean(series.x == end) for end in (series.x.min(), series.x.max()))
-    # Against a control, a small rise is an inactive compound, whose EC50 is above the top dose.
-    return last > first + (abs(first) * (_RISE - 1) if series.x.min() == 0 else 0)
-
-
-def _suited(curve: Curve, series: Series, rising: bool) -> Curve:
+def _suited(curve: Curve, series: Series) -> Curve:
+    rising = series.rising
+    curve = replace(curve, hormesis=curve.hormesis and not rising)
     if series.axis == "time":
         return replace(curve, c=0.0, d=None)
     if series.total is None:  # lengths have no natural ceiling
@@ -194,6 +187,18 @@ def _gain(fit: Fit, means: np.ndarray) -> float:
     return 2 * (float(np.min(fit.model.loss(means))) - fit.loss) / variance
 
 
+def _fits_poorly(series: Series, fit: Fit) -> bool:
+    """The lack-of-fit F test: the curve against each dose's own mean."""
+    means = np.array([series.means[level] for level in fit.model.x])
+    within = len(means) - len(set(fit.model.x))
+    between = fit.df - within
+    if min(within, between) < 1 or np.abs(means - fit.fitted).max() < _POOR_MISS * means.max():
+        return False
+    scatter = (((fit.model.y - means) / fit.noise) ** 2).sum() / within
+    scatter = max(scatter, 1e-9 if series.total is None else 1)
+    return fdtrc(between, within, -_gain(fit, means) / between / scatter) < _POOR_P_VALUE
+
+
 def _steps(fit: Fit) -> np.ndarray:
     """Fitted values of infinitely steep curves, one through each dose: (doses, rows)."""
     model, curve = fit.model, fit.model.curve
@@ -221,7 +226,10 @@ def _effect(series: Series, scatter: Scatter, percent: int, has_slope: bool) -> 
     first, last = (
         ("lowest dose", "top dose") if series.axis == "dose" else ("first time", "last time")
     )
-    if not log_value <= math.log(tested[-1]):
+    # However the curve runs, some dose must be seen to have the effect.
+    level = (1 - percent / 100) * series.means.get(0, fit.values(0))
+    unseen = fit.model.sign > 0 and min(series.means[dose] for dose in tested) > level
+    if unseen or not log_value <= math.log(tested[-1]):
         return Effect(f"> {last} ({tested[-1]:g}{unit})", above=tested[-1])
     if log_value < math.log(tested[0]):
         return Effect(f"< {first} ({tested[0]:g}{unit})", below=tested[0])

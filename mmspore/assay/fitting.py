@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from scipy.optimize import minimize
+from scipy.optimize import brentq, minimize
 from scipy.special import gammaln
 
 from .curves import SHAPES, Curve, find_curve
@@ -24,7 +24,7 @@ _TINY = 1e-10
 class Model:
     """A curve and the data it is to explain.
 
-    Parameters are one vector: log|b| for each group, log e for each group, c, d.
+    Parameters are one vector: log|b| for each group, log e for each group, c, d, h.
     """
 
     curve: Curve
@@ -41,19 +41,22 @@ class Model:
 
     @cached_property
     def free(self) -> np.ndarray:
-        fitted = [self.curve.c is None, self.curve.d is None]
+        fitted = [self.curve.c is None, self.curve.d is None, self.curve.hormesis]
         return np.array([True] * 2 * len(self.groups.categories) + fitted)
 
     @cached_property
     def places(self) -> np.ndarray:
-        """Where each row's four parameters are in the vector: (4, rows)."""
+        """Where each row's five parameters are in the vector: (5, rows)."""
         count, group = len(self.groups.categories), self.groups.codes.astype(int)
-        return np.stack(np.broadcast_arrays(group, count + group, 2 * count, 2 * count + 1))
+        return np.stack(np.broadcast_arrays(group, count + group, *(2 * count + np.arange(3))))
 
     def predict(self, parameters: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Each row's expected value, and its derivatives by the free parameters."""
         own = parameters[self.places]
         mean, local = self.curve.linearised(self.x, own, self.sign)
+        if self.curve.hormesis and self.total is not None:
+            # No dose can raise germination past all of the spores.
+            mean, local = np.minimum(mean, 1), local * ((mean < 1) | (self.y < 1))
         if self.start is not None:
             ended = np.isfinite(self.x)
             earlier, earlier_local = self.curve.linearised(self.start, own, self.sign)
@@ -161,7 +164,8 @@ class Fit:
 
     def values(self, x: ArrayLike, group: Any = None) -> np.ndarray:
         own = self.parameters[self._places(group)]
-        return self.model.curve.values(np.asarray(x, float), own, self.model.sign)
+        values = self.model.curve.values(np.asarray(x, float), own, self.model.sign)
+        return values if self.model.total is None else np.minimum(values, 1)
 
     def parameter(self, name: str, group: Any = None) -> tuple[float, float]:
         """`b`, `c`, `d` or `e`, and its standard error."""
@@ -186,7 +190,9 @@ class Fit:
         lower limit. The dose is infinite if the curve never gets that far.
         """
         places, sign = self._places(group), self.model.sign
-        log_b, log_e, c, d = self.parameters[places]
+        log_b, log_e, c, d, _ = self.parameters[places]
+        if self.model.curve.hormesis:
+            return self._log_dose_past_peak(places, 1 - percent / 100, to_zero)
         share = left = 1 - percent / 100 if sign > 0 else percent / 100
         share_by_limits = np.zeros(2)
         gradient = np.zeros(len(self.parameters))
@@ -197,8 +203,28 @@ class Fit:
             share_by_limits = np.array([share - 1, left - share]) / (d - c)
         shape, b = SHAPES[self.model.curve.shape], sign * math.exp(log_b)
         u = shape.inverse(share)
-        gradient[places] = [-u / b, 1, *(share_by_limits / (b * shape.derivative(u)))]
+        gradient[places[:4]] = [-u / b, 1, *(share_by_limits / (b * shape.derivative(u)))]
         return float(log_e + u / b), gradient[self.model.free]
+
+    def _log_dose_past_peak(
+        self, places: np.ndarray, left: float, to_zero: bool
+    ) -> tuple[float, np.ndarray]:
+        """`log_dose` by search, as a curve of hormesis has no inverse in closed form."""
+        curve, own = self.model.curve, self.parameters[places]
+        weights = np.array([0, 0, 0 if to_zero else 1 - left, left, 0])
+        gradient = np.zeros(len(self.parameters))
+
+        def excess(log_x: float) -> float:
+            return float(curve.values(np.exp(log_x), own, 1) - weights @ own)
+
+        low, high = own[1] - _REACH, own[1] + _REACH
+        if not excess(low) > 0 > excess(high):
+            return math.inf, gradient[self.model.free]
+        log_dose = brentq(excess, low, high)
+        by_parameters = curve.linearised(np.exp(log_dose), own, 1)[1]
+        # The curve depends on x / e alone, so its slope in log x is minus that in log e.
+        gradient[places] = (by_parameters - weights) / by_parameters[1]
+        return log_dose, gradient[self.model.free]
 
     def _places(self, group: Any) -> np.ndarray:
         row = 0 if group is None else list(self.model.groups).index(group)
@@ -227,7 +253,7 @@ def fit_curve(
     size = None if total is None else np.asarray(total, float)
     y = y if size is None else y / size
     if rising is None:
-        rising = np.cov(np.unique(x, return_inverse=True)[1], y)[0, 1] > 0
+        rising = not curve.hormesis and np.cov(np.unique(x, return_inverse=True)[1], y)[0, 1] > 0
     keep = curve.informative(x, rising)
     labels = pd.Categorical((np.zeros(len(x)) if groups is None else np.asarray(groups))[keep])
     size = None if size is None else size[keep]
@@ -249,7 +275,7 @@ def _optimise(model: Model) -> Fit:
     free = model.free
     # Limits are searched, and the loss is measured, in units that suit any size of response.
     height = float(np.abs(model.y).max() or 1) if model.total is None else 1.0
-    scale = np.r_[np.ones(len(free) - 2), height, height][free]
+    scale = np.r_[np.ones(len(free) - 3), [height] * 3][free]
     unit = height**2 if model.total is None else float(model.total.sum())
 
     def objective(scaled: np.ndarray) -> tuple[float, np.ndarray]:
@@ -276,16 +302,24 @@ def _starting_point(model: Model) -> tuple[np.ndarray, np.ndarray]:
     limits = (0.0, 1.0) if model.total is not None else (0.0 if y.min() >= 0 else -np.inf, np.inf)
     means = means if model.total is None else np.clip(means, 0.001, 0.999)
     c = means.min() if curve.c is None else curve.c
-    d = means.max() if curve.d is None else curve.d
+    d = (means[0] if curve.hormesis else means.max()) if curve.d is None else curve.d
+    # Hormesis turns down again only if the slope is over 1.
+    slopes = (1.01, _SLOPES[1]) if curve.hormesis else _SLOPES
     low, high = np.log(doses[doses > 0][[0, -1]])
     span = max(high - low, 0.1)
     log_b, log_e = np.meshgrid(
-        np.log(np.clip(2.0 ** np.arange(-1, 6) / span, *_SLOPES)),
+        np.log(np.clip(2.0 ** np.arange(-1, 6) / span, *slopes)),
         np.linspace(low - span / 2, high + span / 2, 21),
     )
-    grid = np.stack(np.broadcast_arrays(log_b.ravel(), log_e.ravel(), c, d))
-    misfit = (curve.values(x, grid[..., None], model.sign) - y) ** 2
+    grid = np.stack(np.broadcast_arrays(log_b.ravel(), log_e.ravel(), c, d, 0.0))
+    if curve.hormesis:  # linear in h
+        plain, by_parameters = curve.linearised(x, grid[..., None], model.sign)
+        bump = by_parameters[4]
+        grid[4] = ((bump * (y - plain)).sum(1) / ((bump**2).sum(1) + _TINY)).clip(0)
+    values = curve.values(x, grid[..., None], model.sign)
+    misfit = (values - y) ** 2 + (model.total is not None) * (values > 1)
     group = model.groups.codes[: len(x)]
     best = [misfit[:, group == number].sum(1).argmin() for number in range(count)]
-    bounds = [np.log(_SLOPES)] * count + [(low - _REACH, high + _REACH)] * count + [limits] * 2
-    return np.r_[grid[0, best], grid[1, best], c, d], np.array(bounds)
+    bounds = [np.log(slopes)] * count + [(low - _REACH, high + _REACH)] * count
+    bounds += [limits, limits, (0, np.inf)]
+    return np.r_[grid[0, best], grid[1, best], c, d, grid[4, best[0]]], np.array(bounds)

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 
 COUNTING_ERROR = "counting error only"
 BETWEEN_REPLICATES = "between replicates"
+BETWEEN_EXPERIMENTS = "between experiments"
 
 
 class Interval(NamedTuple):

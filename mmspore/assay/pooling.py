@@ -8,12 +8,11 @@ import pandas as pd
 
 from mmspore.errors import UserError
 
-from .controls import FEW_SPORES, WEAK_CONTROL, is_control, match_controls
 from .grouping import Grouping, group_numbers
-from .intervals import Interval, inhibition_interval, mean_interval, rate_interval
+from .intervals import Interval, mean_interval, rate_interval
 from .tally import DEGREES, FLAGGED, MEASURES, Tally
+from .treatments import Design, Rows
 
-_INHIBITIONS = {"rate": "inhibition"} | {name: f"{name}_inhibition" for name in MEASURES}
 _COUNTS = dict.fromkeys(["spores", "germinated", *FLAGGED], "Int64")
 _IMAGE_COLUMNS = [
     *("spores", "germinated", "rate", "degree", "germinated_degree", "tube_length"),
@@ -75,11 +74,12 @@ def pool_fields(
     ]
     replicates = _shared_values(sheet, replicate_of)
     pooler = _Pooler(grouping, replicates, fields, length_unit)
-    treatment_of = group_numbers(replicates, grouping.treatment)
-    treatments = _shared_values(replicates, treatment_of)
+    design = pooler.design
+    treatments = _shared_values(replicates, design.treatment_of)
     treatments = treatments.drop(columns={"replicate"} - {*grouping.by}, errors="ignore")
     by_replicate = pooler.table([(row,) for row in replicates.index]).drop(columns="replicates")
-    by_treatment = pooler.table([tuple(rows.index) for _, rows in replicates.groupby(treatment_of)])
+    compared = design.comparisons(by_replicate[["rate", *MEASURES]])
+    by_treatment = pooler.table(design.treatments).join(compared)
     if clash := by_treatment.columns.intersection(grouping.by).tolist():
         raise UserError(f"--by {clash[0]}: a result column has that name. Rename it in the sheet.")
     return (
@@ -100,68 +100,46 @@ class _Pooler:
     ) -> None:
         self._images = [len(tallies) for tallies in fields]
         self._tallies = [Tally.pool(tallies) for tallies in fields]
-        self._is_control = is_control(replicates)
-        self._controls = match_controls(replicates, grouping.by, grouping.control)
-        self._expects_controls = "dose" in replicates or bool(self._is_control.any())
         self._measures = DEGREES if length_unit is None else MEASURES
         self._unit = length_unit
-        self._known: dict[tuple[int, ...], dict[str, Interval]] = {}
+        spores = [tally.spores for tally in self._tallies]
+        self.design = Design(replicates, grouping, self._intervals, spores)
 
-    def table(self, groups: Sequence[tuple[int, ...]]) -> pd.DataFrame:
+    def table(self, groups: Sequence[Rows]) -> pd.DataFrame:
         return pd.DataFrame([self._row(rows) for rows in groups]).astype(_COUNTS)
 
-    def _row(self, rows: tuple[int, ...]) -> dict[str, Any]:
+    def _row(self, rows: Rows) -> dict[str, Any]:
         tallies = [self._tallies[row] for row in rows if self._images[row]]
-        pooled, own = Tally.pool(tallies), self._intervals(rows)
-        control = self._intervals(tuple(self._controls.get(rows[0], ())))
+        pooled = Tally.pool(tallies)
         figures: dict[str, Any] = {
             "replicates": sum(tally.spores > 0 for tally in tallies),
             "images": sum(self._images[row] for row in rows),
             "spores": pooled.spores if tallies else math.nan,
             "germinated": pooled.germinated,
+            **self.design.figures(rows),
         }
-        for name, inhibition in _INHIBITIONS.items():
-            figures |= _columns(name, own[name])
-            figures |= _columns(inhibition, inhibition_interval(own[name], control[name]))
         for measure in MEASURES:
             known = measure in self._measures
             figures[f"germinated_{measure}"] = (
                 pooled.germinated_mean(measure) if known else math.nan
             )
-        untreated = self._is_control[rows[0]]
-        control_rate = (own if untreated else control)["rate"].estimate
-        flags = {
-            "weak_control": control_rate < WEAK_CONTROL,
-            "no_control": self._expects_controls and not untreated and math.isnan(control_rate),
-            "few_spores": any(self._tallies[row].spores < FEW_SPORES for row in rows),
-            "mixed_magnifications": self._unit is None,
-            "blurred": pooled.flagged["blurred_images"] > 0,
-        }
+        blurred = pooled.flagged["blurred_images"] > 0
+        flags = self.design.flags(rows, mixed_magnifications=self._unit is None, blurred=blurred)
         return figures | {
             "length_unit": self._unit,
             **{kind: pooled.flagged[kind] if tallies else math.nan for kind in FLAGGED},
-            "interval": own["rate"].basis,
-            "flags": ";".join(name for name, raised in flags.items() if raised),
+            "interval": self.design.basis(rows),
+            "flags": flags,
         }
 
-    def _intervals(self, rows: tuple[int, ...]) -> dict[str, Interval]:
-        if rows not in self._known:
-            tallies = [self._tallies[row] for row in rows]
-            rated = [tally for tally in tallies if not math.isnan(tally.rate)]
-            found = dict.fromkeys(_INHIBITIONS, Interval())
-            found["rate"] = rate_interval([t.germinated for t in rated], [t.spores for t in rated])
-            for measure in self._measures:
-                found[measure] = mean_interval([tally.per_spore(measure) for tally in tallies])
-            self._known[rows] = found
-        return self._known[rows]
-
-
-def _columns(name: str, interval: Interval) -> dict[str, float]:
-    return {
-        name: interval.estimate,
-        f"{name}_lower": interval.lower,
-        f"{name}_upper": interval.upper,
-    }
+    def _intervals(self, rows: Rows) -> dict[str, Interval]:
+        tallies = [self._tallies[row] for row in rows]
+        rated = [tally for tally in tallies if not math.isnan(tally.rate)]
+        rate = rate_interval([t.germinated for t in rated], [t.spores for t in rated])
+        found = {"rate": rate} | dict.fromkeys(MEASURES, Interval())
+        for measure in self._measures:
+            found[measure] = mean_interval([tally.per_spore(measure) for tally in tallies])
+        return found
 
 
 def _shared_values(rows: pd.DataFrame, groups: pd.Series) -> pd.DataFrame:

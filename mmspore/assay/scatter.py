@@ -1,9 +1,11 @@
 """The error of a fitted curve, allowing for replicates that scatter more than counts would."""
 
 import math
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.special import fdtrc
 
 from .fitting import Fit
@@ -22,11 +24,18 @@ class Error:
     se: float
     df: float
     # Each row's part in it, with a sum of squares of 1. Curves that share rows are correlated.
-    parts: np.ndarray
+    parts: np.ndarray = field(default_factory=lambda: np.zeros(0))
 
     @property
     def margin(self) -> float:
         return quantile(self.df) * self.se
+
+
+def summed_df(errors: Sequence[Error], weights: ArrayLike = 1) -> float:
+    """The degrees of freedom of a weighted sum of independent estimates (Welch)."""
+    variances = (np.array([error.se for error in errors]) * weights) ** 2 + np.finfo(float).tiny
+    per_df = ((variances / variances.sum()) ** 2 / [error.df for error in errors]).sum()
+    return 1 / per_df if per_df else math.inf
 
 
 class Scatter:

@@ -23,8 +23,8 @@ def add_curve_options(parser: argparse.ArgumentParser) -> None:
     add(
         "--curve",
         default="LL.3",
-        help="LL (log-logistic), W1 or W2 (Weibull) or LN (probit), with 2, 3 or 4 parameters."
-        " Default: LL.3",
+        help="force a curve: LL (log-logistic), W1 or W2 (Weibull) or LN (probit) with 2, 3 or 4"
+        " parameters, as in LL.3, or BC.4 or BC.5 (hormesis). Default: the data choose",
     )
     add_grouping_options(parser)
     add("--control", metavar="NAME", help="the control to use where there are several, as DMSO")

@@ -70,7 +70,11 @@ def write_report(result: "Germination", run: dict[str, Any], staging: Path) -> N
         raised={flag for flags in treatments["flags"] for flag in flags.split(";")},
         curves=_titled(result.curves, fits),
         courses=_titled(result.t50, courses),
-        curve_plots=list(_curve_plots([*fits, *courses], labels, report)),
+        curve_plots=list(
+            _curve_plots(
+                [r for e in result.dose_responses for r in (*e.by_dose, *e.by_time)], labels, report
+            )
+        ),
         treatment_plots=list(_treatment_plots(result, treatments, labels, report)),
         agreement_plots=agreement_plots,
         gallery=_gallery(result, run["model"]["score_threshold"] if "model" in run else 0),
@@ -90,13 +94,11 @@ def _caption(image: dict[Any, Any]) -> str:
     return f"{image['spores']} spore{'' if image['spores'] == 1 else 's'}{rate}{flags}"
 
 
-def _curve_plots(
-    fits: list["FittedSeries"], labels: dict[str, str], report: Report
-) -> Iterator[Plot]:
+def _curve_plots(fits: list, labels: dict[str, str], report: Report) -> Iterator[Plot]:
     for fit in tqdm(fits, "Plotting", unit="curve", delay=3, leave=False):
-        figure, response = plot_curve(fit), fit.series.response
-        figure.axes[0].set_ylabel(labels[response])
-        yield report.add_plot(figure, f"{response} by {fit.series.axis} {fit.title}")
+        series = fit.runs[0].series
+        figure = plot_curve(fit, labels[series.response])
+        yield report.add_plot(figure, f"{series.response} by {series.axis} {fit.title}")
 
 
 def _treatment_plots(

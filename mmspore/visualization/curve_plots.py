@@ -1,56 +1,128 @@
-"""A dose-response curve or a time course, with its replicates and its EC50 or T50."""
+"""Dose-response curves and time courses, with their replicates and their EC50s or T50s."""
 
 import textwrap
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 
 if TYPE_CHECKING:
     from mmspore.assay.effects import FittedSeries
+    from mmspore.assay.experiments import Repeats
 
 
-POINT_COLOUR, LINE_COLOUR, MARK_COLOUR = "#2166ac", "#222222", "#c2410c"
+POINT_COLOUR, MARK_COLOUR = "#2166ac", "#c2410c"
+# Okabe and Ito's colours, and shapes for printing without any.
+_COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#222222", "#e69f00", "#56b4e9", "#777777")
+_MARKERS = "os^Dv<>p"
+CURVES_A_PLOT = len(_COLOURS)
 _MOST_TICKS = 8
+# Of a figure and of a line of its key, in inches.
+_WIDTH, _HEIGHT, _KEY_LINE = 5.6, 4.0, 0.2
 
 
-def plot_curve(fitted: "FittedSeries") -> Figure:
+def plot_curve(repeats: "Repeats", label: str) -> Figure:
+    """Each experiment's replicates and curve. `label` names the response."""
+    runs, several = repeats.runs, len(repeats.runs) > 1
+    plot = _Plot(runs, repeats.title, label, len(runs) * several)
+    plot.write(repeats.overall.summary)
+    scale = 1 if runs[0].series.total is None else 100
+    for number, run in enumerate(runs):
+        plot.draw(run, run.series.x, run.series.y, scale, number)
+    plot.close(100 if scale == 100 else None)
+    for number, run in enumerate(runs):
+        if run.fit and run.effects[50].error:
+            plot.mark(run, scale * float(run.fit.values(run.effects[50].value)), number)
+    if several:
+        plot.key([f"Experiment {r.series.group['experiment']}: {r.summary}" for r in runs])
+    return plot.figure
+
+
+def plot_comparison(family: Sequence["Repeats"], compared: str, title: str, label: str) -> Figure:
+    """Isolates or compounds together, each experiment as a percentage of its own control."""
+    plot = _Plot([run for one in family for run in one.runs], title, label, len(family))
+    plot.write("Points are means of replicates, with a line for each experiment")
+    for number, repeats in enumerate(family):
+        for run in repeats.runs:
+            means = run.series.means
+            control = float(run.fit.values(0)) if run.fit else means.get(0, 0)
+            if control > 0:
+                plot.draw(run, *np.array(list(means.items())).T, 100 / control, number)
+    plot.close(None)
+    plot.axes.axhline(50, c="#bbbbbb", lw=0.8, zorder=0)
+    plot.key([f"{one.group[compared]}: {one.overall.summary}" for one in family])
+    return plot.figure
+
+
+class _Plot:
     """Doses lie on a log axis, with the control beside a break; times on a linear one."""
-    series, effect = fitted.series, fitted.effects[50]
-    figure = Figure(figsize=(5.6, 4.0))
-    axes = figure.add_axes((0.13, 0.14, 0.84, 0.69))
-    axes.spines[["top", "right"]].set_visible(False)
-    scale = 1 if series.total is None else 100
-    name = "germination (%)" if scale == 100 else series.response.replace("_", " ")
-    axes.set_ylabel(name.capitalize(), parse_math=False)
-    unit = f" ({series.unit})" if series.unit else ""
-    axes.set_xlabel(series.axis.capitalize() + unit, parse_math=False)
-    title = textwrap.shorten(fitted.title, 56, placeholder="…") or fitted.title[:56]
-    figure.text(0.13, 0.94, title, fontsize=11, fontweight="bold", parse_math=False)
-    figure.text(0.13, 0.87, fitted.summary, fontsize=9, color=MARK_COLOUR, parse_math=False)
-    tested = np.unique(series.x[series.x > 0])
-    if not len(tested):
-        return figure
 
-    logarithmic, top = series.axis == "dose", tested[-1]
-    place = np.log10 if logarithmic else np.asarray
-    zero = _dose_axis(axes, tested, bool((series.x == 0).any())) if logarithmic else 0.0
-    at = np.where(series.x > 0, place(np.maximum(series.x, tested[0])), zero)
-    axes.plot(at, scale * series.y, "o", ms=5, alpha=0.6, mew=0, c=POINT_COLOUR, clip_on=False)
-    # A line through a step would suggest a slope that was not measured.
-    if fitted.fit and fitted.has_slope:
-        x = np.geomspace(tested[0], top, 200) if logarithmic else np.linspace(0, top, 200)
-        axes.plot(place(x), scale * fitted.fit.values(x), c=LINE_COLOUR, lw=1.4)
-        if logarithmic and (series.x == 0).any():
-            axes.plot(zero, scale * fitted.fit.values(0), "_", c=LINE_COLOUR, ms=18, mew=1.4)
-    axes.set_xlim(axes.get_xlim())
-    axes.set_ylim(min(0, series.y.min()), 100 if scale == 100 else None)
-    if fitted.fit and effect.error:
-        level, middle = scale * fitted.fit.values(effect.value), place(effect.value)
-        axes.plot([middle] * 2, [axes.get_ylim()[0], level], ":", c=MARK_COLOUR, lw=1)
-        axes.plot(place(effect.limits), [level] * 2, "|-", c=MARK_COLOUR, lw=1.6, ms=7)
-    return figure
+    def __init__(self, runs: Sequence["FittedSeries"], title: str, label: str, keys: int) -> None:
+        series, below = runs[0].series, _KEY_LINE * keys
+        self._height = _HEIGHT + below
+        self.figure = Figure(figsize=(_WIDTH, self._height))
+        box = (0.13, (below + 0.56) / self._height, 0.84, 2.76 / self._height)
+        self.axes = self.figure.add_axes(box)
+        self.axes.spines[["top", "right"]].set_visible(False)
+        self.axes.set_ylabel(label, parse_math=False)
+        unit = f" ({series.unit})" if series.unit else ""
+        self.axes.set_xlabel(series.axis.capitalize() + unit, parse_math=False)
+        title = textwrap.shorten(title, 56, placeholder="…") or title[:56]
+        self.write(title, 0.24, fontsize=11, fontweight="bold")
+        x = np.concatenate([run.series.x for run in runs])
+        self._logarithmic, self._zero, self._lowest = series.axis == "dose", 0.0, 0.0
+        if self._logarithmic and x.any():
+            self._zero = _dose_axis(self.axes, np.unique(x[x > 0]), bool((x == 0).any()))
+
+    def write(self, text: str, depth: float = 0.52, **style: object) -> None:
+        options: dict = dict(fontsize=9, parse_math=False) | style
+        self.figure.text(0.13, 1 - depth / self._height, text, **options)
+
+    def draw(
+        self, run: "FittedSeries", x: np.ndarray, y: np.ndarray, scale: float, number: int
+    ) -> None:
+        colour, marker = _style(number)
+        self._lowest = min(self._lowest, scale * y.min(initial=0))
+        points: dict = dict(ms=5, alpha=0.6, mew=0, c=colour, clip_on=False)
+        self.axes.plot(self._place(x), scale * y, marker, **points)
+        # A line through a step would suggest a slope that was not measured.
+        if run.fit and run.has_slope:
+            low, top = x[x > 0].min(), x.max()
+            line = np.geomspace(low, top, 200) if self._logarithmic else np.linspace(0, top, 200)
+            self.axes.plot(self._place(line), scale * run.fit.values(line), c=colour, lw=1.4)
+            if self._logarithmic and (x == 0).any():
+                self.axes.plot(self._zero, scale * run.fit.values(0), "_", c=colour, ms=18, mew=1.4)
+
+    def close(self, top: float | None) -> None:
+        """Fix the axes, which no later mark may stretch."""
+        self.axes.set_xlim(self.axes.get_xlim())
+        self.axes.set_ylim(self._lowest, top)
+
+    def mark(self, run: "FittedSeries", level: float, number: int) -> None:
+        effect, colour = run.effects[50], _style(number)[0]
+        middle = self._place(np.full(2, effect.value))
+        self.axes.plot(middle, [self._lowest, level], ":", c=colour, lw=1)
+        self.axes.plot(self._place(np.array(effect.limits)), [level] * 2, "|-", c=colour, ms=7)
+
+    def key(self, lines: Sequence[str]) -> None:
+        styles = map(_style, range(len(lines)))
+        handles = [Line2D([], [], c=colour, marker=marker, ms=5) for colour, marker in styles]
+        short = [
+            line.replace("95% interval ", "").replace(", between experiments", "") for line in lines
+        ]
+        self.figure.legend(handles, short, loc="lower left", frameon=False, fontsize=9)
+
+    def _place(self, x: np.ndarray) -> np.ndarray:
+        if not self._logarithmic:
+            return x
+        return np.log10(x, out=np.full(len(x), self._zero), where=x > 0)
+
+
+def _style(number: int) -> tuple[str, str]:
+    return _COLOURS[number % len(_COLOURS)], _MARKERS[number % len(_MARKERS)]
 
 
 def _dose_axis(axes: Axes, doses: np.ndarray, with_control: bool) -> float:

@@ -71,7 +71,7 @@ def test_probit_agrees_with_statsmodels():
 @pytest.mark.parametrize("height", [1e-4, 1, 1e6])
 def test_exact_values_give_their_parameters_back(shape, sign, height):
     curve = find_curve(f"{shape}.4")
-    truth = np.array([np.log(1.3), np.log(2), 0.1 * height, 0.9 * height])
+    truth = np.array([np.log(1.3), np.log(2), 0.1 * height, 0.9 * height, 0])
     fit = fit_curve(DOSES, curve.values(DOSES, truth, sign), curve=curve)
     assert fit.model.sign == sign
     assert fit.parameters == pytest.approx(truth, rel=1e-3)

@@ -69,9 +69,11 @@ def test_a_time_course_needs_no_dose(table):
 
 
 def test_published_values_come_through_the_command(real_data):
-    row = dose_response(real_data / "dose-response/ryegrass.csv").curves.iloc[0]
+    row = dose_response(real_data / "dose-response/ryegrass.csv", curve="LL.3").curves.iloc[0]
     assert (row["ec50"], row["ec50_se"]) == pytest.approx((3.26336, 0.19641), rel=0.005)
-    row = dose_response(real_data / "dose-response/earthworms.csv", overdispersion=False).curves
+    row = dose_response(
+        real_data / "dose-response/earthworms.csv", curve="LL.3", overdispersion=False
+    ).curves
     assert (*row["ec50"], *row["ec50_se"]) == pytest.approx((0.292428, 0.083895), rel=0.005)
 
 

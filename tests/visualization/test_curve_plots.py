@@ -13,7 +13,7 @@ from mmspore.visualization.svg import figure_svg
 
 def plotted(germinated=(90, 80, 45, 10), total=100, **columns):
     table = pd.DataFrame(dict(dose=[0, 0.1, 1, 10], total=total, germinated=germinated, **columns))
-    return plot_curve(fit_dose_response(table).fits[0])
+    return plot_curve(fit_dose_response(table).by_dose[0], "Germination (%)")
 
 
 def texts(figure):
