@@ -28,7 +28,7 @@ UNIFORMER = {
         dict(type="mmspore.SporeCrop"),
         dict(type="mmspore.PackKeypoints"),
     ],
-    "param_scheduler.0.end": 20,
+    "param_scheduler.0.end": 10,
     "model.backbone.drop_path": 0,
     "optim_wrapper.optimizer.fused": True,
 }

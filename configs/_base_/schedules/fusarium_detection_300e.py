@@ -1,5 +1,6 @@
 # The Fusarium paper's detector training: 300 epochs at 4e-4. It names no optimiser or decay.
-train_cfg = dict(type="mmspore.BudgetTrainLoop", max_epochs=300)
+# An epoch is its 6,400 augmented images; epoch_images=None makes it one pass over yours.
+train_cfg = dict(type="mmspore.BudgetTrainLoop", max_epochs=300, epoch_images=6400)
 
 # Four batches of 8 make the paper's 32. On a large GPU, use one batch of 32.
 optim_wrapper = dict(

@@ -29,7 +29,8 @@ class BudgetTrainLoop(IterBasedTrainLoop):
 
     Schedulers and epoch hooks follow `position`, the place in the schedule as the config states
     it. With `steps`, or a `deadline` in Unix time, each step moves it by more or less than one.
-    `val_interval` is in the schedule's own unit.
+    `val_interval` is in the schedule's own unit. Without a budget, `epoch_images` stretches each
+    epoch to the samples of that many images, however many the training set has.
     """
 
     def __init__(
@@ -41,6 +42,7 @@ class BudgetTrainLoop(IterBasedTrainLoop):
         val_interval: int | None = None,
         steps: int | None = None,
         deadline: float | None = None,
+        epoch_images: int | None = None,
     ) -> None:
         # The parent would start the loader's workers now, before a resumed run knows its place.
         BaseLoop.__init__(self, runner, dataloader)
@@ -53,6 +55,11 @@ class BudgetTrainLoop(IterBasedTrainLoop):
         self.epoch_length = len(self.dataloader) if max_epochs else length
         # The Runner builds schedulers against this; `run` then puts the real count in its place.
         self._max_iters = self.scheduled = self._max_epochs * self.epoch_length
+        self._whole = self.scheduled
+        if epoch_images and max_epochs:
+            loader = self.dataloader
+            samples = len(loader.sampler) * epoch_images / len(loader.dataset.fields)
+            self._whole = max_epochs * math.ceil(samples / loader.batch_size)
         self.steps, self.deadline = steps, deadline
         self.position = self.last_position = 0.0
         self.validations = math.ceil(length / val_interval) if val_interval else 10
@@ -68,12 +75,12 @@ class BudgetTrainLoop(IterBasedTrainLoop):
         """A resumed run keeps the number of steps that it had settled on."""
         for name in SAVED_STATE:
             setattr(self, name, state[name])
-        self.steps = self.deadline = None
+        self._whole, self.steps, self.deadline = self._max_iters, None, None
 
     def run(self) -> nn.Module:
         runner = self.runner
         self._plan_validations()
-        self._set_steps(self.steps or (10**9 if self.deadline else self._max_iters))
+        self._set_steps(self.steps or (10**9 if self.deadline else self._whole))
         batches = self._batches()
         runner.call_hook("before_train")
         runner.call_hook("before_train_epoch")
