@@ -6,7 +6,7 @@ Importing this package applies the adapters. It must happen before mmdet or mmpo
 
 import warnings
 
-from . import cocotools, compiled_ops
+from . import cocotools, compiled_ops, config_bases
 
 warnings.filterwarnings("ignore", message="pkg_resources is deprecated")
 warnings.filterwarnings("ignore", message=r".*torch\.(jit|cuda\.amp)\..* is deprecated")
@@ -16,6 +16,7 @@ warnings.filterwarnings("ignore", message="torch.meshgrid: in an upcoming releas
 warnings.filterwarnings("ignore", message="Detected call of `scheduler.step")
 cocotools.install()
 compiled_ops.install()
+config_bases.install()
 
 from . import stock_checkpoints, stock_models  # noqa: E402
 
