@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from mmspore.io.images import list_images
-from mmspore.io.tables.sheets import write_starter_sheet
+from mmspore.io.tables.starters import write_starter_sheet
 from mmspore.pipeline.germination import Germination, GerminationRun
 from mmspore.pipeline.options import GerminationOptions
 from mmspore.reports import write_report
@@ -24,5 +24,5 @@ def germination(
 
 
 def starter_sheet(inputs: Sequence[Path | str], path: Path | str) -> None:
-    """Write a sample sheet, CSV or xlsx, with a row to fill in for each image of `inputs`."""
+    """Write a sample sheet, CSV or xlsx, to fill in: a row for each image, or a plate's grids."""
     write_starter_sheet({name: ref.path for name, ref in list_images(inputs).items()}, Path(path))

@@ -7,7 +7,7 @@ import pandas as pd
 
 from mmspore.errors import UserError
 from mmspore.io.tables.cells import first_few, folded
-from mmspore.io.tables.design import names_control
+from mmspore.io.tables.roles import BLOCK_COLUMNS, names_control
 
 # Results are flagged below this percentage in the control, or this many spores in a replicate.
 WEAK_CONTROL = 70
@@ -41,9 +41,7 @@ def match_controls(
         raise UserError(f"No control is called '{control}'. The controls are: {present}.")
     shared = ~compounds.isin(compounds[~untreated]).to_numpy()
     compounds, names = compounds.to_numpy(), names.to_numpy()
-    keys = [
-        key for key in ("experiment", "isolate", "time", *by) if key in rows and key not in _ACROSS
-    ]
+    keys = [key for key in (*BLOCK_COLUMNS, *by) if key in rows and key not in _ACROSS]
     blocks = rows.groupby(keys, dropna=False).indices.values() if keys else [np.arange(len(rows))]
 
     matches: dict[object, pd.Index] = {}

@@ -9,8 +9,10 @@ from typing import Any, Self
 import pandas as pd
 
 from mmspore.errors import UserError
-from mmspore.io.tables.cells import find_columns, folded
-from mmspore.io.tables.design import NOT_GROUPING, TREATMENT_COLUMNS
+from mmspore.io.tables.cells import find_columns, folded, refuse_faults
+from mmspore.io.tables.merging import group_numbers as group_numbers
+from mmspore.io.tables.merging import merging_faults, pooled_as_experiments
+from mmspore.io.tables.roles import BLOCK_COLUMNS, TREATMENT_COLUMNS
 
 from .controls import is_control, match_controls
 
@@ -47,21 +49,21 @@ class Grouping:
         pool: Sequence[str] = (),
         control: str | None = None,
     ) -> Self:
-        """A further column that varies within a replicate must be in `by` or in `pool`."""
+        """A column of no known role that varies within a curve must be in `by` or in `pool`."""
         by, pool = find_columns(sheet, path, by), find_columns(sheet, path, pool)
+        sheet = pooled_as_experiments(sheet, pool)
         treatment = [c for c in dict.fromkeys([*by, *TREATMENT_COLUMNS]) if c in sheet]
-        if kept_apart := set(pool) & {*treatment, "replicate"}:
+        if kept_apart := set(pool) & ({*treatment, "replicate"} - {"experiment"}):
             raise UserError(f"--pool {min(kept_apart)}: that column always keeps samples apart")
+        refuse_faults(path, merging_faults(sheet, by, pool))
         match_controls(sheet, by, control)  # An unclear control is refused before any model runs.
-        blocks = [c for c in treatment if c in (*by, "experiment", "isolate", "time")]
+        blocks = [c for c in treatment if c in (*by, *BLOCK_COLUMNS)]
         order = sheet[treatment]
         order = order[blocks].assign(_treated=~is_control(sheet)).join(order.drop(columns=blocks))
         if "replicate" in sheet:
             order = order.assign(_digits=sheet["replicate"].str.len(), _name=sheet["replicate"])
         ordered = sheet.loc[order.sort_values(list(order), kind="stable").index]
-        grouping = cls(ordered.reset_index(drop=True), treatment, by, control)
-        grouping._refuse_merging(path, {*pool, "image", "um_per_px"})
-        return grouping
+        return cls(ordered.reset_index(drop=True), treatment, by, control)
 
     def titles(self, rows: pd.DataFrame) -> list[str]:
         """Each row's treatment in words, such as `Prochloraz 5 ppm`."""
@@ -82,24 +84,3 @@ class Grouping:
         if "time" in row:
             words.append(f"time {row['time']:g} {row.get('time_unit', '')}".strip())
         return ", ".join(words) or "All images"
-
-    def _refuse_merging(self, path: Path, exempt: set[str]) -> None:
-        replicates = group_numbers(self.sheet, self.replicate)
-        for column in self.sheet.columns.difference([*exempt, *self.replicate]):
-            values = self.sheet[column].map(folded)
-            differs = values != values.groupby(replicates).transform("first")
-            if differs.any() and folded(column) not in NOT_GROUPING:
-                other = differs.idxmax()
-                first = (replicates == replicates[other]).idxmax()
-                raise UserError(
-                    f"{path}: '{column}' varies within a replicate, as between "
-                    f"{self.sheet['image'][first]} and {self.sheet['image'][other]}.\n"
-                    f"Keep its values apart with --by {column}, or merge them with --pool {column}."
-                )
-
-
-def group_numbers(rows: pd.DataFrame, keys: list[str]) -> pd.Series:
-    """The number of each row's group, counted in order of appearance."""
-    if not keys:
-        return pd.Series(0, rows.index)
-    return rows.groupby(keys, sort=False, dropna=False).ngroup()

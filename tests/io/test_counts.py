@@ -30,8 +30,13 @@ def test_impossible_counts_are_refused_by_row(read, row, message):
 
 
 def test_percentages_are_not_taken_for_counts(read):
-    with pytest.raises(UserError, match="not a percentage"):
+    with pytest.raises(UserError, match="such as a percentage, with --response"):
         read("dose,total,Germinated (%)", "0,200,90")
+    with pytest.raises(UserError, match="not a percentage"):
+        read("dose,total,germinated", "0,200,90%")
+    both = "dose,total,Germinated,Germinated (%)", "0,200,90,45"
+    assert read(*both)["germinated"] == [90]
+    assert read(*both, response="germinated (%)")["response"] == [45]
 
 
 def test_rows_without_counts_and_a_totals_row_are_left_out(read):

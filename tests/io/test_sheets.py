@@ -1,11 +1,14 @@
 import unicodedata
+from pathlib import Path
 
 import pandas as pd
 import pytest
 from openpyxl import Workbook, load_workbook
 
 from mmspore.errors import UserError
-from mmspore.io.tables.sheets import read_hand_counts, read_sheet, write_starter_sheet
+from mmspore.io.tables.image_names import ImageFinder
+from mmspore.io.tables.sheets import read_hand_counts, read_sheet
+from mmspore.io.tables.starters import write_starter_sheet
 
 CLEAN = "image,compound,dose,unit\nck.png,CK,0,ppm\na.png,Teb,0.435,ppm\nb.png,Teb,1250,ppm\n"
 EXPECTED = {
@@ -138,13 +141,20 @@ def test_a_name_in_two_folders_is_ambiguous(read, written):
 
 
 @pytest.mark.parametrize("file", ["sheet.csv", "sheet.xlsx"])
-def test_the_starter_sheet_reads_back_and_is_never_overwritten(tmp_path, caplog, file):
+def test_the_starter_sheet_reads_back_and_is_never_overwritten(tmp_path, file):
     names = ["=a.png", "Prøve 1/孢子.png"]
     write_starter_sheet(names, tmp_path / file)
-    sheet = read_sheet(tmp_path / file, {name: tmp_path / name for name in names})
-    assert sheet.to_dict("list") == {"image": names} and "Was it saved" in caplog.text
+    images = {name: tmp_path / name for name in names}
+    with pytest.raises(UserError, match="Fill it in, and save it"):
+        read_sheet(tmp_path / file, images)
     if file.endswith("xlsx"):
-        assert load_workbook(tmp_path / file).active["A2"].data_type == "s"
+        book = load_workbook(tmp_path / file)
+        assert book.active["A2"].data_type == "s"
+        book.active["E2"] = book.active["E3"] = 2
+        book.save(tmp_path / file)
+    else:
+        pd.read_csv(tmp_path / file).assign(dose=2).to_csv(tmp_path / file, index=False)
+    assert read_sheet(tmp_path / file, images).to_dict("list") == {"image": names, "dose": [2, 2]}
     with pytest.raises(UserError, match="exists already"):
         write_starter_sheet(names, tmp_path / file)
 
@@ -155,3 +165,26 @@ def test_hand_counts_leave_out_what_was_not_scored(read):
     pd.testing.assert_frame_equal(counts, expected)
     with pytest.raises(UserError, match="row 2: names several images"):
         read("image,spores,germinated\n*.png,20,5\n", reader=read_hand_counts)
+
+
+@pytest.mark.parametrize(
+    "heading, cell",
+    [("um_per_px", "1000 nm"), ("µm/px", "0.001 mm/px"), ("um_per_px (nm)", "1000")],
+)
+def test_a_calibration_is_converted_to_microns(read, heading, cell):
+    assert list(read(f"image,{heading}\n*.png,{cell}\n")["um_per_px"]) == [1] * 3
+    with pytest.raises(UserError, match="row 2: um_per_px is in px/µm"):
+        read("image,um_per_px\n*.png,2 px/µm\n")
+
+
+def test_hand_counts_are_read_as_count_tables_are(read):
+    text = "File,Germinated,Ungerminated\na.png,5,15\nb.png,n.d.,n.d.\nTotal,5,15\n"
+    counts = read(text, reader=read_hand_counts)
+    assert counts.to_dict("list") == {"image": ["a.png"], "germinated": [5], "spores": [20]}
+
+
+def test_a_pattern_is_tried_only_on_images_that_hold_its_text():
+    names = [f"slide{n}_{field}.png" for n in range(300) for field in "ab"]
+    finder = ImageFinder({name: Path("/images") / name for name in names}, Path("/"))
+    assert finder.find("*de17_*") == ["slide17_a.png", "slide17_b.png"]
+    assert len(finder._exact._candidates("*de17_*")) == 2

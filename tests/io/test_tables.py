@@ -10,8 +10,9 @@ from openpyxl import Workbook
 from openpyxl.utils import get_column_letter
 
 from mmspore.errors import UserError
-from mmspore.io.tables import cells as tables
-from mmspore.io.tables.cells import read_table, write_table
+from mmspore.io.tables import grids as tables
+from mmspore.io.tables.cells import write_table
+from mmspore.io.tables.layout import read_table
 
 
 def read(path):
@@ -76,7 +77,7 @@ def test_unreadable_tables_are_refused(tmp_path, name, content, message):
         read(tmp_path / name)
 
 
-def test_a_workbook_may_hold_notes_but_not_two_tables(tmp_path):
+def test_a_workbook_may_hold_notes_but_not_one_table_twice(tmp_path):
     book = Workbook()
     book.active.append(["Read me"])
     book.create_sheet("first").append(["name"])
@@ -85,7 +86,7 @@ def test_a_workbook_may_hold_notes_but_not_two_tables(tmp_path):
     assert list(read(tmp_path / "t.xlsx")["name"]) == ["a"]
     book.copy_worksheet(book["first"]).title = "second"
     book.save(tmp_path / "t.xlsx")
-    with pytest.raises(UserError, match="worksheets first, second"):
+    with pytest.raises(UserError, match="worksheets first, second hold the same table"):
         read(tmp_path / "t.xlsx")
 
 

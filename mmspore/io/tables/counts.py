@@ -4,18 +4,27 @@ import logging
 from collections.abc import Sequence
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from mmspore.errors import UserError
 
-from .cells import Table, find_columns, first_few, folded, read_table
-from .design import DESIGN_COLUMNS, NOT_GROUPING, TREATMENT_COLUMNS, read_design
+from .cells import Table, find_columns, first_few, refuse_faults
+from .design import read_design
+from .layout import read_table
+from .merging import group_numbers, merging_faults, pooled_as_experiments
+from .roles import (
+    COUNT_COLUMNS,
+    DESIGN_COLUMNS,
+    TREATMENT_COLUMNS,
+    is_blank,
+    says_not_counted,
+)
 
 log = logging.getLogger(__name__)
 
-COUNT_COLUMNS = {"total": ("spores", "total_spores"), "germinated": ("responded",)}
 # Rows that have one of these are fields, which never count as replicates.
-_FIELD_COLUMNS = {"image": (), "field": ()}
+_FIELD_COLUMNS = {"image": (), "field": ("fov",)}
 
 
 def read_counts(
@@ -26,31 +35,45 @@ def read_counts(
     `response` names a column of measurements to take instead of the counts. A further column
     that would merge different samples must be named in `by` (kept apart) or `pool` (merged).
     """
-    measured = {"response": ()} if response is None else {}
-    table = read_table(
-        path, ["dose", "time"], {**DESIGN_COLUMNS, **COUNT_COLUMNS, **_FIELD_COLUMNS, **measured}
-    )
+    known = {**DESIGN_COLUMNS, **COUNT_COLUMNS, **_FIELD_COLUMNS}
+    if response is None:
+        table = read_table(
+            path, ["dose", "time"], {**known, "response": ()}, [*COUNT_COLUMNS, "response"]
+        )
+    else:
+        table = read_table(path, ["dose", "time"], known, [response])
     by, pool = (find_columns(table.cells, path, names) for names in (by, pool))
-    if response is None and {"total", "germinated"} <= set(table.cells):
+    if response is None and len(table.cells.columns.intersection(list(COUNT_COLUMNS))) > 1:
         measures = ["total", "germinated"]
-        rows = check_counts(table, read_design(table, measures))
+        rows = read_spore_counts(table)
     elif response is None and "response" not in table.cells:
         raise UserError(
-            f"{path}: needs values under 'total' and 'germinated', or under 'response'. "
-            "Name another column of measurements with --response."
+            f"{path}: needs numbers of spores under 'total' and 'germinated', or measurements "
+            f"under 'response'. It has {first_few(table.cells, 20)}.\n"
+            "Name another column of measurements, such as a percentage, with --response."
         )
     else:
         measures = find_columns(table.cells, path, [response or "response"])
-        rows = _without_blanks(table, read_design(table, measures), measures)
+        if measures[0] in DESIGN_COLUMNS:
+            raise UserError(f"{path}: '{measures[0]}' cannot both be fitted and group the rows.")
+        rows = _measured(table, read_design(table, measures), measures)
 
-    if taken := {*by, *pool} & set(measures) or set(measures) & set(DESIGN_COLUMNS):
+    if taken := {*by, *pool} & set(measures):
         raise UserError(f"{path}: '{min(taken)}' cannot both be fitted and group the rows.")
     for column in set(by) - set(DESIGN_COLUMNS):
         table.check(rows[column] == "", f"the {column} is blank, so --by cannot place it.")
+    rows = pooled_as_experiments(rows, pool)
     keys = [key for key in dict.fromkeys([*by, *TREATMENT_COLUMNS, "replicate"]) if key in rows]
     rows_are_replicates = not {"replicate", *_FIELD_COLUMNS} & set(rows)
-    for column in rows.columns.difference([*keys, *measures, *pool]):
-        _check_not_merged(table, rows, keys, column, rows_are_replicates)
+    # In a replicates.csv of ours, results follow the sheet's columns.
+    ours = rows.loc[:, "images":] if {"images", "rate_lower"} <= set(rows) else ()
+    samples = rows.assign(replicate=rows.index) if rows_are_replicates else rows
+    sound = samples.dropna(subset=samples.columns.intersection(["dose", "time"]))
+    table.faults.extend(merging_faults(sound, by, [*measures, *pool, *ours]))
+    if rows_are_replicates:
+        _check_unlabelled_summaries(table, rows[measures], group_numbers(rows, keys))
+    refuse_faults(path, table.faults)
+
     if not rows_are_replicates:
         groups = rows.groupby(keys, sort=False)[measures]
         rows = (groups.sum() if len(measures) == 2 else groups.mean()).reset_index()
@@ -60,43 +83,57 @@ def read_counts(
     return rows if len(measures) == 2 else rows.rename(columns={measures[0]: "response"})
 
 
-def check_counts(table: Table, rows: pd.DataFrame) -> pd.DataFrame:
-    """The rows that were counted, once `total` and `germinated` are known to be possible."""
-    columns = find_columns(rows, table.path, ["total", *rows.columns.intersection(["germinated"])])
-    counts = rows[columns]
-    half_filled = counts.isna().any(axis=1) & (counts > 0).any(axis=1)
-    table.check(half_filled, "only one of total and germinated is given. A blank is never 0.")
+def read_spore_counts(table: Table, others: Sequence[str] = ()) -> pd.DataFrame:
+    """The rows that were counted, with `total`, and `germinated` if it is given or follows."""
+    given = [column for column in COUNT_COLUMNS if column in table.cells]
+    if len(given) < 2:
+        find_columns(table.cells, table.path, ["total"])
+    rows = read_design(table, [*given, *others])
+    counts, cells = rows[given], table.cells[given]
     table.check(((counts < 0) | (counts % 1 > 0)).any(axis=1), "counts must be whole, from 0 up.")
-    table.check(rows["total"] < rows.get("germinated", 0), "more germinated than total.")
-    return _without_blanks(table, rows, columns).astype(dict.fromkeys(columns, "int64"))
+    given_up = cells.map(says_not_counted).any(axis=1)
+    too_few = (~cells.map(is_blank)).sum(axis=1) < min(len(given), 2)
+    table.check(
+        too_few & ~given_up & (counts > 0).any(axis=1),
+        f"only one of {' and '.join(given)} is given. Write 0, or n.d. if it was not counted.",
+    )
+    if "ungerminated" in given:
+        total, germinated, rest = (
+            column for _, column in counts.reindex(columns=list(COUNT_COLUMNS)).items()
+        )
+        table.check(
+            (total - germinated - rest).abs() > 0, "the two counts do not add up to the total."
+        )
+        table.check((rest > total) & germinated.isna(), "more ungerminated than total.")
+        rows = rows.drop(columns="ungerminated").assign(
+            total=total.fillna(germinated + rest), germinated=germinated.fillna(total - rest)
+        )
+    table.check(rows["total"] < rows.get("germinated", -np.inf), "more germinated than total.")
+    columns = list(rows.columns.intersection(["total", "germinated"]))
+    return _measured(table, rows, columns).astype(dict.fromkeys(columns, "int64"))
 
 
-def _without_blanks(table: Table, rows: pd.DataFrame, columns: list[str]) -> pd.DataFrame:
+def _measured(table: Table, rows: pd.DataFrame, columns: list[str]) -> pd.DataFrame:
     blank = rows[columns].isna().any(axis=1)
     if blank.all():
+        refuse_faults(table.path, table.faults)
         raise UserError(f"{table.path}: no row has a value under '{columns[0]}'.")
-    if blank.any():
-        numbers = first_few(rows.index[blank])
-        log.warning("%s: rows with no %s are left out: %s.", table.path, columns[0], numbers)
+    if blank.any() and not table.faults:
+        log.warning("%s, %s: left out, with no value.", table.path, table.where(rows.index[blank]))
     return rows[~blank]
 
 
-def _check_not_merged(
-    table: Table, rows: pd.DataFrame, keys: list[str], column: str, rows_are_replicates: bool
-) -> None:
-    if folded(column) in NOT_GROUPING:
+def _check_unlabelled_summaries(table: Table, values: pd.DataFrame, treatment: pd.Series) -> None:
+    """Blame each treatment's last row, if in all of them it is the others' sum or mean."""
+    is_last = ~treatment.duplicated(keep="last")
+    others, last = values[~is_last].groupby(treatment), values[is_last].set_axis(treatment[is_last])
+    if len(last) < 3 or others.ngroups < len(last) or (size := others.size().min()) < 2:
         return
-    values = rows[column].map(folded)
-    if rows_are_replicates:
-        # Replicates differ in many ways. A column groups them if its values recur along the doses.
-        axis = rows["dose" if "dose" in rows else "time"]
-        reach = axis[axis > 0].groupby(values[values != ""]).nunique()
-        if not reach.median() >= min(3, axis[axis > 0].nunique()):
-            return
-    mixed = values.groupby([rows[key] for key in keys]).transform("nunique") > 1
-    unit = "treatment" if rows_are_replicates else "replicate"
-    table.check(
-        mixed,
-        f"'{column}' varies within a {unit}. "
-        f"Fit its values apart with --by {column}, or merge them with --pool {column}.",
+    last = last.sort_index()
+    is_sum = np.allclose(last, others.sum()) and last.any(axis=None)
+    # A third replicate midway between two is common in made-up data, and equal ones are too.
+    is_mean = (
+        size > 2 and others.std().any(axis=None) and np.allclose(last, others.mean(), rtol=0.003)
     )
+    if is_sum or is_mean:
+        table.check(is_last, "each is the sum or mean of the rows above it. Delete such rows.")

@@ -1,131 +1,167 @@
 """The columns that say what was treated with what, shared by sample sheets and count tables."""
 
-import logging
+import re
+from collections import Counter
 from collections.abc import Sequence
 
 import pandas as pd
 
-from mmspore.errors import UserError
+from .cells import Table, first_few
+from .numbers import NumberReader, is_missing
+from .roles import COUNT_COLUMNS, NAME_COLUMNS, is_blank, names_control
+from .spellings import check_spellings, one_spelling
+from .units import DOSES, LENGTHS, TIMES, Unit, find_unit
 
-from .cells import Table, folded
-from .numbers import NumberReader
-
-log = logging.getLogger(__name__)
-
-# Each column, and the other headings that it goes by.
-DESIGN_COLUMNS = {
-    "experiment": ("trial", "run", "exp", "expt"),
-    "isolate": ("strain",),
-    "compound": ("fungicide",),
-    "dose": ("concentration", "conc"),
-    "unit": ("units", "dose_unit"),
-    "replicate": ("rep", "replication"),
-    "time": (),
-    "time_unit": (),
-    "control_name": (),
-}
-# Rows that agree in these belong to one treatment. `control_name` keeps apart the controls
-# whose dose was written as a word.
-TREATMENT_COLUMNS = (
-    *("experiment", "isolate", "compound", "time", "time_unit", "dose", "unit", "control_name"),
-)
-# These name a field or describe its result, and never split an experiment into groups.
-NOT_GROUPING = {
-    *("image", "field", "note", "notes", "comment", "comments", "remarks", "status", "flags"),
-    *("total", "germinated", "ungerminated", "rate", "percent", "degree", "response"),
-}
-
-_CONTROL_WORDS = {
-    *("control", "ctrl", "ck", "untreated", "none", "mock", "vehicle", "solvent", "对照"),
-    *("water", "h2o", "dmso", "acetone", "ethanol", "methanol"),
-}
-
-
-def names_control(text: str) -> bool:
-    """Whether a name such as `CK`, `DMSO` or `solvent control` means an untreated sample."""
-    name = folded(text).rstrip(".").removesuffix(" control")
-    return name in _CONTROL_WORDS or name in ("negative", "blank")
+_STRENGTH = re.compile(r"[\d.,]+ ?%")
+_LOGARITHM = re.compile(r"(?i).*(?<![a-z])(log|lg|ln)")
+_FILL_IN = "Fill in every row."
 
 
 def read_design(table: Table, measures: Sequence[str]) -> pd.DataFrame:
-    """The table with `dose`, `time` and `measures` as floats, and controls at dose 0."""
+    """The table with `dose`, `time` and `measures` as floats, and controls at dose 0.
+
+    Faults are left in `table`, and a number at fault is NaN.
+    """
     frame = table.cells.copy()
     numbers = NumberReader(table, ["dose", "time", *measures])
-    for column in frame.columns.intersection(
-        ["experiment", "isolate", "compound", "replicate", "accession"]
-    ):
-        frame[column] = _one_spelling(table, frame[column])
-    for column in frame.columns.intersection(["time", *measures]):
-        frame[column], beside = numbers.quantities(frame[column])
-        unit = _one_unit(table, column, beside[frame[column].abs() > 0])
-        if unit and column == "time":
-            frame["time_unit"] = unit
-        if unit == "%" and column in ("total", "germinated"):
-            raise UserError(f"{table.path}: {column} must be a number of spores, not a percentage.")
+    names = frame.columns.intersection(NAME_COLUMNS)
+    for column in names:
+        frame[column] = one_spelling(table, frame[column].mask(frame[column].map(is_blank), ""))
+        if column != "compound":
+            table.check(frame[column] == "", f"the {column} is blank. {_FILL_IN}")
+    for column in frame.columns.intersection(list(measures)):
+        frame[column] = _read_measure(table, column, numbers)
+    if "time" in frame:
+        _read_times(table, frame, numbers)
     if "dose" in frame:
         _read_doses(table, frame, numbers)
-        if "compound" in frame:
-            blank = (frame["compound"] == "") & (frame["dose"] > 0)
-            table.check(blank, "the compound is blank. Fill in every row; do not merge cells.")
-    for column in frame.columns.intersection(
-        ["experiment", "isolate", "replicate", "time", "accession"]
-    ):
-        blank = frame[column].isna() | (frame[column] == "")
-        table.check(blank, f"the {column} is blank. Fill in every row; do not merge cells.")
-    if "time" in frame:
-        table.check(frame["time"] < 0, "the time is negative.")
+    for column in names:
+        check_spellings(table, frame, column)
     return frame
+
+
+def _read_measure(table: Table, column: str, numbers: NumberReader) -> pd.Series:
+    values, beside = numbers.quantities(table.cells[column])
+    if column in COUNT_COLUMNS:
+        table.check(beside == "%", f"{column} must be a number of spores, not a percentage.")
+    if column != "um_per_px":
+        units = _units(table, column, beside[values.abs() > 0], LENGTHS)
+        return _converted(table, column, values, units, LENGTHS)[0]
+    written = beside.where(beside != "", table.units[column]).replace("", "µm")
+    units = written.map(lambda text: find_unit(text, LENGTHS))
+    unknown = units.map(lambda unit: unit.kind != "length")
+    table.check(unknown, f"um_per_px is in {first_few(written[unknown].unique())}. Give it in µm.")
+    table.check(values <= 0, "um_per_px must be above 0.")
+    return values * units.map(lambda unit: unit.size)
+
+
+def _read_times(table: Table, frame: pd.DataFrame, numbers: NumberReader) -> None:
+    table.check(frame["time"].map(is_missing), f"the time is blank. {_FILL_IN}")
+    times, beside = numbers.quantities(frame["time"])
+    table.check(times < 0, "the time is negative.")
+    if "dose" not in frame and "time_unit" not in frame and "unit" in frame:
+        kinds = {find_unit(text, TIMES).kind for text in frame["unit"].unique()}
+        if kinds <= {"time", ""}:
+            frame["time_unit"] = frame.pop("unit")
+    units = _units(table, "time", beside[times > 0], TIMES, frame.get("time_unit"))
+    frame["time"], units = _converted(table, "time", times, units, TIMES)
+    _set_unit(frame, "time_unit", units)
 
 
 def _read_doses(table: Table, frame: pd.DataFrame, numbers: NumberReader) -> None:
     written = frame["dose"]
     compound = frame.get("compound", pd.Series("", frame.index))
-    worded, named = written.map(names_control), compound.map(names_control)
-    dose, units = numbers.quantities(written.mask(worded, "0"))
-    dose = dose.mask(named & dose.isna(), 0.0)
-    table.check(dose.isna(), "the dose is blank. Write 0 for an untreated control.")
-    table.check(dose < 0, "the dose is negative.")
+    words = [text for text in written.unique() if names_control(_STRENGTH.sub("", text))]
+    worded = written.isin(words)
+    named = compound.isin([name for name in compound.unique() if names_control(name)])
+    blank = written.isin([text for text in written.unique() if is_missing(text)])
+    table.check(blank & ~named, "the dose is blank. Write 0 for an untreated control.")
+    dose, beside = numbers.quantities(written.mask(worded | (blank & named), "0"))
+    table.check(dose < 0, "the dose is negative. Give the doses themselves, not their logarithms.")
     # A solvent at several doses is under test. At one, it may be a control with its strength.
     lone = named & (dose > 0) & (dose.groupby(compound).transform("nunique") == 1)
     table.check(lone, "named as a control, but its dose is not 0. Write 0, or rename it.")
-    frame["dose"] = dose
+    if "compound" in frame:
+        table.check((compound == "") & (dose > 0), f"the compound is blank. {_FILL_IN}")
     if worded.any():
-        frame["control_name"] = _one_spelling(table, written.where(worded, ""))
-    stated = frame["unit"][dose > 0] if "unit" in frame else None
-    if unit := _one_unit(table, "dose", units[dose > 0], stated):
-        frame["unit"] = unit
-    elif "unit" in frame:
-        del frame["unit"]
+        frame["control_name"] = one_spelling(table, written.where(worded, ""))
+    units = _units(table, "dose", beside[dose > 0], DOSES, frame.get("unit"))
+    logs = units.isin([unit for unit in units.unique() if _LOGARITHM.match(unit)])
+    table.check(logs, "the doses are logarithms. Give the doses themselves.")
+    frame["dose"], units = _converted(table, "dose", dose, units, DOSES, compound)
+    _set_unit(frame, "unit", units)
 
 
-def _one_unit(table: Table, column: str, beside: pd.Series, stated: pd.Series | None = None) -> str:
-    """A column's unit. Its heading, what is typed beside its numbers and `stated` must agree."""
-    if stated is None and not table.units.get(column) and (beside == "").any():
-        table.check(beside != "", f"the {column} holds text, unlike that of other rows.")
-    units = pd.concat([beside, stated])
-    units = units[units != ""]
-    keys = units.map(_unit_key)
-    if units.empty:
-        return table.units.get(column, "")
-    usual = table.units.get(column) or units[keys == keys.mode()[0]].iloc[0]
-    if len(other := units[keys != _unit_key(usual)]):
-        table.refuse(
-            other.index, f"mixed {column} units: {other.iloc[0]} and {usual}. Convert them to one."
-        )
-    return usual
+def _set_unit(frame: pd.DataFrame, column: str, units: pd.Series) -> None:
+    frame[column] = units
+    if not units.any():
+        del frame[column]
 
 
-def _unit_key(unit: str) -> str:
-    return folded(unit).replace("μ", "u").replace(" ", "").rstrip(".")
+def _units(
+    table: Table,
+    column: str,
+    beside: pd.Series,
+    known: dict[str, Unit],
+    stated: pd.Series | None = None,
+) -> pd.Series:
+    """The unit of each row of `beside`: typed beside its number, in a column, or in the heading."""
+    headed = table.units[column][beside.index]
+    stated = headed.map(lambda _: "") if stated is None else stated[beside.index]
+    stated = stated.mask(stated.map(is_blank).astype(bool), "")
+    if (beside == "").any():
+        unexpected = (beside != "") & (stated == "") & (headed == "")
+        table.check(unexpected, f"the {column} holds text, unlike that of other rows.")
+        beside = beside.mask(unexpected, "")
+    found = {text: find_unit(text, known) for text in {*beside, *stated, *headed}}
+    spelt = pd.DataFrame({"beside": beside, "stated": stated, "headed": headed})
+    for (own, given, heading), rows in spelt.groupby(list(spelt)):
+        # "100 nM" under "Dose (µM)" is plain. A column of units that says otherwise is not.
+        usual = given or heading
+        if own and usual and found[own].kind != found[usual].kind:
+            clash = own, usual
+        elif given and (other := own or heading) and found[other] != found[given]:
+            clash = other, given
+        else:
+            continue
+        table.blame(rows.index, f"mixed {column} units: {' and '.join(clash)}. Keep one.")
+        beside, stated = beside.drop(rows.index), stated.drop(rows.index)
+    return beside.where(beside != "", stated.where(stated != "", headed[beside.index]))
 
 
-def _one_spelling(table: Table, names: pd.Series) -> pd.Series:
-    """Names that differ only in case, spacing or a last full stop take the first spelling."""
-    if names.name == "replicate":
-        names = names.str.replace(r"^(\d+)[.,]0$", r"\1", regex=True)
-    keys = names.map(lambda name: " ".join(folded(name).rstrip(".").split()))
-    first = names.groupby(keys).transform("first")
-    for name, spelling in dict(zip(names, first, strict=True)).items():
-        if name != spelling:
-            log.warning("%s: %s '%s' is read as '%s'.", table.path, names.name, name, spelling)
-    return first
+def _converted(
+    table: Table,
+    column: str,
+    values: pd.Series,
+    units: pd.Series,
+    known: dict[str, Unit],
+    compounds: pd.Series | None = None,
+) -> tuple[pd.Series, pd.Series]:
+    """Values in the commonest unit of their kind, and each row's unit. Compounds may differ."""
+    groups = pd.Series("", values.index) if compounds is None else compounds
+    written = units[units != ""]
+    if written.empty:
+        return values, table.units[column]
+    found = {text: find_unit(text, known) for text in written.unique()}
+    spelling = {unit: text for text, unit in reversed(found.items())}
+    uses = Counter(map(found.get, written))
+    usual = {unit.kind: unit for unit in sorted(spelling, key=lambda u: (uses[u], u.size))}
+    factors = written.map({text: u.size / usual[u.kind].size for text, u in found.items()})
+    results = written.map({text: spelling[usual[u.kind]] for text, u in found.items()})
+
+    by_group = results.groupby(groups)
+    for _, each in by_group if len(usual) > 1 else ():
+        if len(odd := each[each != each.mode()[0]]):
+            cause = (
+                f"mixed {column} units: {odd.iloc[0]} and {each.mode()[0]}, which do not convert."
+            )
+            table.blame(odd.index, cause)
+    if len(spelling) > 1:
+        unclear = written.map(found).groupby(groups).nunique() != 1
+        blank = (units == "") & groups[units.index].map(unclear).fillna(True).astype(bool)
+        table.check(blank, f"the {column} has no unit, and other rows differ in theirs.")
+    factors = factors.reindex(values.index).fillna(groups.map(factors.groupby(groups).first()))
+    # Rounded, or 100 nM and 0.1 µM would be two doses.
+    scaled = (values * factors.fillna(1)).map(lambda value: float(f"{value:.12g}"))
+    results = groups.map(by_group.first()).fillna(results.iloc[0] if len(usual) == 1 else "")
+    return scaled, results

@@ -3,13 +3,14 @@
 import math
 import re
 import unicodedata
+from collections import defaultdict
 from collections.abc import Iterable
 
 import pandas as pd
 
-from .cells import Table, folded
+from .cells import Table, first_few
+from .roles import is_blank, says_not_counted
 
-_MISSING = {"", "-", "na", "n/a", "nan", "nd", "n.d."}
 _QUANTITY = re.compile(r"([-+]?[.,]?\d(?:[\d.,]|[ '’](?=\d{3}))*(?:[eE][-+]?\d+)?) ?(.*)")
 _UNIT = re.compile(r"(?:(?![eEx]\W*\d)[^\W\d]|%).*|")
 _PLAIN = re.compile(r"[-+]?(?:\d+|\d*([.,])\d*)(?:[eE][-+]?\d+)?")
@@ -25,14 +26,17 @@ class NumberReader:
         self.decimal_marks = {_certain_mark(_split(cell)[0]) for cell in set(cells)} - {None}
 
     def quantities(self, cells: pd.Series) -> tuple[pd.Series, pd.Series]:
-        """Values, NaN where missing, and the units typed beside them."""
-        values, units = {}, {}
+        """Values, NaN where missing or at fault, and the units typed beside them."""
+        values, units, faulty = {}, {}, defaultdict(list)
         for cell in cells.unique():
             number, units[cell] = _split(cell)
             try:
-                values[cell] = math.nan if folded(cell) in _MISSING else self._value(number)
+                values[cell] = math.nan if is_missing(cell) else self._value(number)
             except ValueError as error:
-                self.table.check(cells == cell, f"{cells.name} '{cell}' {error}")
+                faulty[str(error)].append(cell)
+        for cause, texts in faulty.items():
+            quoted = first_few((f"'{text}'" for text in texts), 4)
+            self.table.check(cells.isin(texts), f"{cells.name} {quoted} {cause}")
         return cells.map(values).astype(float), cells.map(units)
 
     def _value(self, number: str) -> float:
@@ -60,10 +64,16 @@ class NumberReader:
         )
 
 
+def is_missing(cell: str) -> bool:
+    return is_blank(cell) or says_not_counted(cell)
+
+
 def _split(cell: str) -> tuple[str, str]:
     """The number and the unit after it; two blanks if the cell is not of that form."""
     cell = re.sub(r"(?<=\d)(?=[⁰¹²³⁴-⁹])", "^", cell)  # or 10² would become 102
-    match = _QUANTITY.fullmatch(unicodedata.normalize("NFKC", cell).replace("−", "-"))
+    # NFKC turns the micro sign into a Greek letter, which would then show in the results.
+    text = unicodedata.normalize("NFKC", cell).replace("−", "-").replace("μ", "µ")
+    match = _QUANTITY.fullmatch(text)
     return (match[1], match[2]) if match and _UNIT.fullmatch(match[2]) else ("", "")
 
 

@@ -1,26 +1,27 @@
 """Sample sheets, which say what each image shows, and hand counts of images."""
 
-import fnmatch
 import logging
-import posixpath
-import unicodedata
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
-from pathlib import Path, PurePosixPath, PureWindowsPath
+from dataclasses import replace
+from pathlib import Path
 
 import pandas as pd
 
 from mmspore.errors import UserError
-from mmspore.io.files import atomic_path
 
-from .cells import Table, first_few, folded, read_table, write_table
-from .counts import COUNT_COLUMNS, check_counts
-from .design import DESIGN_COLUMNS, read_design
+from .cells import Table, first_few, refuse_faults
+from .counts import read_spore_counts
+from .design import read_design
+from .grids import read_grids
+from .image_names import ImageFinder
+from .layout import read_table
+from .plate_maps import read_plate_maps
+from .roles import COUNT_COLUMNS, EMPTY_WELL, IMAGE_COLUMN, SHEET_COLUMNS, folded, role_key
+from .spellings import name_parts
+from .wells import find_wells, well_name
 
 log = logging.getLogger(__name__)
-
-_IMAGE = {"image": ("images", "file", "filename", "file_name", "image_name", "path", "folder")}
-_STARTER_COLUMNS = ("isolate", "compound", "dose", "unit", "replicate", "time", "um_per_px")
 
 
 def read_sheet(
@@ -30,117 +31,152 @@ def read_sheet(
 
     `dose`, `time` and `um_per_px` are floats, and only `um_per_px` may be NaN. Other columns
     are text, empty where blank. A column that the sheet lacks or leaves empty is absent.
-    Images named in `optional` need no row, and are left out if they have none.
+    Images named in `optional` need no row, and are left out if they have none. So are the images
+    of wells that the sheet calls empty.
     """
-    known = {**_IMAGE, **DESIGN_COLUMNS, "um_per_px": ("um_per_pixel",), "accession": ()}
-    table = read_table(path, ["image"], known)
-    sheet = read_design(table, ["um_per_px"])
-    if list(sheet) == ["image"]:
-        log.warning("%s: only the image column has values. Was it saved after filling in?", path)
-    if "um_per_px" in sheet:
-        table.check(sheet["um_per_px"] <= 0, "um_per_px must be above 0.")
-    rows = _row_of_each_image(table, images)
+    grids = read_grids(path)
+    table = read_plate_maps(path, grids)
+    table = table or read_table(path, ["image", "well"], SHEET_COLUMNS, grids=grids)
+    if set(table.cells) <= {"image", "well"}:
+        raise UserError(f"{path}: says nothing about the images. Fill it in, and save it.")
+    by_well = "well" in table.cells and (
+        "image" not in table.cells or table.cells["image"].duplicated().any()
+    )
+    rows = _rows_by_well(table, images) if by_well else _rows_by_name(table, images)
     if missing := [name for name in images if name not in rows and name not in optional]:
-        raise UserError(f"{path}: no row for {first_few(missing)}.")
-    return _by_image(sheet, {name: rows[name] for name in images if name in rows})
+        advice = f" Write '{EMPTY_WELL}' in a well to leave it out." if by_well else ""
+        table.faults.append(f"no {table.row_word} for {first_few(missing)}.{advice}")
+    if by_well:
+        cells = table.cells.loc[sorted(set(rows.values()))]
+        cells = cells[~(cells.map(folded) == EMPTY_WELL).any(axis=1)]
+        if cells.empty:
+            refuse_faults(path, table.faults or ["every well with an image is called empty."])
+        cells = cells.loc[:, (cells != "").any()].assign(well=cells["well"].map(well_name))
+        table = replace(table, cells=cells, units=table.units.loc[cells.index])
+    sheet = read_design(table, ["um_per_px"])
+    refuse_faults(path, table.faults)
+    if "well" in sheet and "replicate" not in sheet and sheet["well"].all():
+        plates = sheet[[column for column in sheet if role_key(column) == "plate"]]
+        sheet["replicate"] = plates.join(sheet["well"]).agg(" ".join, axis=1)
+    return _by_image(sheet, {name: rows[name] for name in images if rows.get(name) in sheet.index})
 
 
 def read_hand_counts(path: Path, images: Mapping[str, Path]) -> pd.DataFrame:
     """`image, spores`, with `germinated` and `degree` if given, for the scored images."""
-    table = read_table(path, ["image"], {**_IMAGE, **COUNT_COLUMNS, "degree": ()})
-    columns = ["total", "germinated", "degree"]
-    table = Table(path, table.cells.filter(["image", *columns]), table.units, table.separator)
-    counts = check_counts(table, read_design(table, columns))
-    rows = _row_of_each_image(table, images)
+    known = {**IMAGE_COLUMN, **COUNT_COLUMNS, "degree": ()}
+    table = read_table(path, ["image"], known, ["degree", *COUNT_COLUMNS])
+    table = replace(table, cells=table.cells.filter(list(known)))
+    counts = read_spore_counts(table, ["degree"])
+    rows = _rows_by_name(table, images)
     shared = pd.Series(list(rows.values()), list(rows.values())).duplicated()
     table.check(shared, "names several images. Give each image's counts in a row of its own.")
+    refuse_faults(path, table.faults)
     scored = {name: row for name, row in rows.items() if row in counts.index}
     return _by_image(counts, scored).rename(columns={"total": "spores"})
 
 
-def write_starter_sheet(names: Iterable[str], path: Path) -> None:
-    """Write a sheet with a row per image, to fill in: xlsx if `path` ends so, or else CSV."""
-    if path.exists():
-        raise UserError(f"{path}: exists already. Choose another name for the starter sheet.")
-    sheet = pd.DataFrame({"image": list(names), **dict.fromkeys(_STARTER_COLUMNS)})
-    if path.suffix.lower() != ".xlsx":
-        write_table(sheet, path)
-        return
-    with atomic_path(path) as partial, pd.ExcelWriter(partial, engine="openpyxl") as workbook:
-        sheet.to_excel(workbook, sheet_name="samples", index=False)
-        page = workbook.sheets["samples"]
-        page.freeze_panes = "B2"
-        page.column_dimensions["A"].width = sheet["image"].str.len().max() + 4
-        for cell in page["A"]:
-            cell.data_type = "s"  # a name that starts with = is no formula
-
-
 def _by_image(frame: pd.DataFrame, rows: Mapping[str, int]) -> pd.DataFrame:
-    frame = frame.loc[list(rows.values())].drop(columns="image").reset_index(drop=True)
+    frame = frame.loc[list(rows.values())].drop(columns="image", errors="ignore")
     frame.insert(0, "image", list(rows))
-    return frame
+    return frame.reset_index(drop=True)
 
 
-def _row_of_each_image(table: Table, images: Mapping[str, Path]) -> dict[str, int]:
-    finder = _ImageFinder(images, table.path.absolute().parent)
+def _named_images(table: Table, images: Mapping[str, Path]) -> dict[int, list[str]]:
+    """The images that each row's `image` cell stands for."""
+    finder = ImageFinder(images, table.path.absolute().parent)
     written = table.cells["image"]
     table.check(written == "", "the image is blank.")
-    rows: dict[str, int] = {}
-    unmatched = []
-    for row, text in written.items():
+    found: dict[str, list[str]] = {"": []}
+    for text, rows in written[written != ""].groupby(written, sort=False).groups.items():
         try:
-            names = finder.find(text)
+            found[text] = finder.find(text)
         except ValueError as error:
-            table.refuse([row], str(error))
-        if not names:
-            unmatched.append(row)
+            table.blame(rows, str(error))
+    unmatched = written.isin([text for text, names in found.items() if text and not names])
+    table.check(unmatched, f"no image matches {first_few(written[unmatched].unique(), 3)}.")
+    return {row: found.get(text, []) for row, text in written.items()}
+
+
+def _rows_by_name(table: Table, images: Mapping[str, Path]) -> dict[str, int]:
+    return _row_of_each_image(table, _named_images(table, images))
+
+
+def _row_of_each_image(table: Table, named: Mapping[int, Iterable[str]]) -> dict[str, int]:
+    rows: dict[str, int] = {}
+    for row, names in named.items():
         for name in names:
             if rows.setdefault(name, row) != row:
-                table.refuse([rows[name], row], f"{name} is in two rows.")
-    if unmatched:
-        table.refuse(unmatched, f"no image matches {first_few(written[unmatched], 3)}.")
+                table.blame([rows[name], row], f"{name} is in two rows.")
+                refuse_faults(table.path, table.faults)  # or each of its images would be listed
     return rows
 
 
-class _ImageFinder:
-    """The images that a path, folder or glob stands for."""
+def _rows_by_well(table: Table, images: Mapping[str, Path]) -> dict[str, int]:
+    """Match by well, and by the row's `image` or else its `plate` where there are several."""
+    cells = table.cells
+    wells = cells["well"].map(well_name)
+    table.check(wells.isna(), "the well must be a letter from A to P and a number, as in B3.")
+    try:
+        positions = find_wells(images)
+    except ValueError as error:
+        raise UserError(f"{table.path}: {error} Write 'Well' before it in the names.") from error
+    if not positions:
+        raise UserError(
+            f"{table.path}: it lists wells, but no image has one in its name, as B03_s2.tif has."
+        )
+    in_well = defaultdict(list)
+    for name, position in positions.items():
+        in_well[position.well].append(name)
+    named = {row: in_well[well] for row, well in wells.dropna().items()}
+    if "image" in cells:
+        lists = _named_images(table, images)
+        sets = {text: set(lists[row]) for row, text in cells["image"].drop_duplicates().items()}
+        named = {
+            row: [n for n in each if n in sets[cells["image"][row]]] for row, each in named.items()
+        }
+    else:
+        plates = next((cells[c] for c in cells if role_key(c) == "plate"), None)
+        plates = pd.Series("", cells.index) if plates is None else plates
+        names = list(plates.unique())
+        # Where no well is on two plates, the well alone says which row an image has.
+        starts = {position.plate for position in positions.values()}
+        is_plain = len(starts) == 1 and not wells.duplicated().any()
+        plate_of = {} if is_plain else _match_plates(table, starts, names)
+        named = {
+            row: [
+                name for name in each if is_plain or plate_of[positions[name].plate] == plates[row]
+            ]
+            for row, each in named.items()
+        }
+    filled = (cells.map(folded) != EMPTY_WELL).all(axis=1)
+    if unseen := [row for row, names in named.items() if not names and filled[row]]:
+        log.warning("%s, %s: there is no image.", table.path, table.where(unseen))
+    return _row_of_each_image(table, named)
 
-    def __init__(self, images: Mapping[str, Path], sheet_folder: Path) -> None:
-        self.sheet_folder = sheet_folder
-        # Each maps a way to write a file or folder to the places so written, and their images.
-        self.exact: dict[str, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
-        self.loose: dict[str, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
-        for name, path in images.items():
-            below = PurePosixPath(unicodedata.normalize("NFC", name))
-            for written in map(str, [below, *below.parents]):
-                self.exact[written][written].append(name)
-            full = PurePosixPath(posixpath.normpath(folded(path.absolute().as_posix())))
-            folders = list(full.parents)[: len(below.parts)]
-            for place, spelt in [(full, full.with_suffix("")), *((p, p) for p in [full, *folders])]:
-                for start in range(len(spelt.parts)):
-                    ending = posixpath.join(*spelt.parts[start:])
-                    self.loose[ending][str(place)].append(name)
 
-    def find(self, text: str) -> list[str]:
-        pattern = posixpath.normpath(text.replace("\\", "/"))
-        beside_sheet = posixpath.normpath(posixpath.join(self.sheet_folder.as_posix(), pattern))
-        tries = [(self.exact, pattern)]
-        tries += [(self.loose, folded(beside_sheet)), (self.loose, folded(pattern))]
-        if PureWindowsPath(pattern).root:  # perhaps written on another computer
-            parts = pattern.split("/")
-            tries += [(self.exact, "/".join(parts[start:])) for start in range(1, len(parts))]
-        for index, key in tries:
-            if places := index.get(key):
-                if len(places) > 1:
-                    examples = first_few((names[0] for names in places.values()), 3)
-                    raise ValueError(f"{text} is ambiguous ({examples}). Give more of its path.")
-                return next(iter(places.values()))
-        for index, key in tries if set(pattern) & set("*?[") else ():
-            # Only ** reaches across folders.
-            keys = fnmatch.filter(index, key.replace("**/", "*"))
-            keys = [found for found in keys if "**" in key or found.count("/") == key.count("/")]
-            if keys := [found for found in keys if found != "."]:
-                return sorted(
-                    {n for found in keys for names in index[found].values() for n in names}
-                )
-        return []
+def _match_plates(table: Table, starts: Collection[str], plates: list[str]) -> dict[str, str]:
+    """For each start of the images' names, the sheet's plate that it mentions."""
+    if len(starts) == 1 and len(plates) == 1:
+        return dict.fromkeys(starts, plates[0])
+    labels = {plate: name_parts(folded(plate).removeprefix("plate")) for plate in plates}
+    matched: dict[str, str] = {}
+    for start in starts:
+        parts = name_parts(start)
+        for before in [("plate",), ("p",), ()]:  # "1" is in day2/plate1 rather than in day1/plate2
+            wanted = {plate: (*before, *label) for plate, label in labels.items() if label}
+            found = [
+                plate
+                for plate, own in wanted.items()
+                if any(parts[at : at + len(own)] == own for at in range(len(parts)))
+            ]
+            if found := [plate for plate in found if name_parts(plate) == parts] or found:
+                break
+        if len(found) != 1 or found[0] in matched.values():
+            raise UserError(
+                f"{table.path}: cannot tell which plate each image is of. Their names start with "
+                f"{first_few(sorted(filter(None, starts))) or 'the well'}, and the sheet's plates "
+                f"are {first_few(filter(None, plates)) or 'not named'}.\n"
+                "Give each well a 'plate' as the names spell it, or an 'image' such as its folder."
+            )
+        matched[start] = found[0]
+    return matched
