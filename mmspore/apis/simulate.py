@@ -17,12 +17,12 @@ log = logging.getLogger(__name__)
 def simulate(
     kind: str, out: Path | str, images: int = 20, seed: int = 0, **options: Any
 ) -> tuple[Field, ...]:
-    """Write images of "fusarium", "botrytis" or "stems" with Labelme labels; return the labels.
+    """Write "fusarium", "botrytis", "germlings" or "stems" with Labelme labels; return those.
 
     Options for spores: `size` (width, height), `diameter` (body length, px), `spores` (a field),
-    `rate` (percent), `optics` ("bright", "dark" or "phase") and `boxes` ("body" or "tubes").
-    `diameter`, `spores` and `rate` take a number or a (low, high) range. Options for stems:
-    `size` and `sections` (an accession).
+    `rate` (percent), `tube_length` (body lengths), `optics` ("bright", "dark", "phase" or
+    "oblique") and `boxes` ("body" or "tubes"). Those that are numbers also take a (low, high)
+    range. Options for stems: `size` and `sections` (an accession).
 
     `out` must be new or empty, or hold an unfinished run of the same call.
     """
@@ -41,7 +41,7 @@ def simulate_assay(
     seed: int = 0,
     **options: Any,
 ) -> pd.DataFrame:
-    """Write a "fusarium" or "botrytis" assay with a known EC50; return each image's true counts.
+    """Write an assay of spores with a known EC50; return each image's true counts.
 
     `out` gets images, labels, samples.csv and truth.json. `fields` is the number a replicate, by
     default enough for 300 spores a treatment. Options are those of `simulate`, less `rate`.

@@ -22,6 +22,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     for kind, summary in (
         ("fusarium", "Fields of Fusarium macroconidia, with Heads and Tails"),
         ("botrytis", "Fields of Botrytis conidia"),
+        ("germlings", "Fields of made-up species of any shape, each field its own"),
         ("stems", "Rice stem sections, with contours and a sample sheet of accessions"),
     ):
         # Options that are left out take the defaults of the Python function.
@@ -45,12 +46,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def _add_spore_options(parser: argparse.ArgumentParser) -> None:
     for name, meaning in (
         ("--diameter", "body length, px"),
+        ("--tube-length", "the usual tube, in body lengths"),
         ("--spores", "spores a field"),
         ("--rate", "germination, percent (default: 10-90)"),
         ("--bend", "how far a tube turns, radians (default: 0.1-0.8)"),
     ):
         parser.add_argument(name, type=number_or_range, metavar="N|LOW-HIGH", help=meaning)
-    parser.add_argument("--optics", choices=("bright", "dark", "phase"), help="default: all three")
+    parser.add_argument(
+        "--optics", choices=("bright", "dark", "phase", "oblique"), help="default: all four"
+    )
     parser.add_argument("--boxes", choices=("body", "tubes"), help="what a box holds")
     parser.add_argument("--branching", type=float, help="share of long tubes with a side branch")
     parser.add_argument(

@@ -72,7 +72,7 @@ def write_assay(
     One strain and one microscope serve the whole assay. `fields` is the number a replicate.
     """
     if kind not in SPECIES:
-        raise UserError(f"{kind}: an assay is of {' or '.join(SPECIES)}")
+        raise UserError(f"{kind}: an assay is of {', '.join(SPECIES)}")
     settings = FieldSettings.of(SPECIES[kind], **options)
     rng = stream(checked_seed(seed))
     strain, optics = settings.draw_setup(rng)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from .lines import blob, direction, hypha, rotation, wander
-from .slide import Slide, cytoplasm, dirt, wall
+from .slide import Bulk, Slide, cytoplasm, dirt, wall
 
 
 def scatter_dirt(rng: np.random.Generator, slide: Slide, scale: float, rim: float) -> None:
@@ -27,7 +27,7 @@ def scatter_clutter(rng: np.random.Generator, slide: Slide, scale: float, rim: f
         _small_cell(rng, slide, centre, scale, rim)
     for centre in _places(rng, slide, scale, share=0.2, most=2):
         _stray_hypha(rng, slide, centre, scale, rim)
-    if rng.random() < 0.15:
+    if rng.random() < 0.08:
         _chamber_grid(rng, slide, scale, rim)
 
 
@@ -39,8 +39,53 @@ def scatter_heavy_clutter(rng: np.random.Generator, slide: Slide, scale: float, 
         _stray_hypha(rng, slide, centre, scale, rim)
     for centre in _places(rng, slide, scale, share=0.3, most=2):
         _mat(rng, slide, centre, scale, rim)
-    if rng.random() < 0.3:
+    if rng.random() < 0.1:
         _chamber_grid(rng, slide, scale * rng.uniform(1, 1.6), rim * rng.uniform(1, 3))
+
+
+def scatter_lookalikes(rng: np.random.Generator, slide: Slide, girth: float, rim: float) -> None:
+    """Add what is as large as a body `girth` px across, and is none."""
+    for centre in _places(rng, slide, girth, share=0.5, most=7):
+        lump(rng, slide, centre, girth * rng.uniform(0.15, 0.6), rim)
+    for centre in _places(rng, slide, girth, share=0.55, most=16):
+        _dust(rng, slide, centre, girth)
+    for centre in _places(rng, slide, girth, share=0.15, most=3):
+        spill(rng, slide, centre, girth * rng.uniform(0.3, 1))
+
+
+def lump(
+    rng: np.random.Generator, slide: Slide, centre: np.ndarray, radius: float, rim: float
+) -> None:
+    """A ragged flake, or a husk."""
+    corners = blob(rng, 0.45, int(rng.integers(5, 24)))
+    corners *= rng.uniform(0.6, 1.2, (len(corners), 1)) * (1, rng.uniform(0.4, 1))
+    outline = centre + radius * corners.clip(-2, 2) @ rotation(rng.uniform(0, np.pi))
+    bulk = Bulk(radius / 3, rng.uniform(0.1, 1), 2 * rng.random() ** 3, rng.random() ** 3)
+    with slide.patch(outline, rim, 0, bulk) as pen:
+        pen.fill(outline, (rng.uniform(0, 0.8), 0, 0.7 * rng.random() ** 2))
+        pen.stroke(rng.permutation(outline)[:5], wall(rng.uniform(0.1, 0.8)), rim)
+        pen.stroke(outline, wall(rng.uniform(0.2, 1)), rim, closed=True)
+
+
+def spill(rng: np.random.Generator, slide: Slide, centre: np.ndarray, radius: float) -> None:
+    """The granular contents of a burst cell."""
+    grains = rng.normal(0, radius / 2, (rng.integers(10, 50), 2)) * (1, rng.uniform(0.5, 1))
+    grains = centre + grains @ rotation(rng.uniform(0, np.pi))
+    sizes = radius * rng.uniform(0.04, 0.16, len(grains))
+    bulk = Bulk(radius / 8, rng.uniform(0.3, 1.5), sunk=rng.random() ** 3)
+    with slide.patch(grains, radius / 4, 0, bulk) as pen:
+        pen.discs(grains, 1.8 * sizes, cytoplasm(rng.uniform(0.2, 0.9)))
+        pen.discs(grains, sizes, (0.3, rng.uniform(0.1, 0.8), 0))
+
+
+def _dust(rng: np.random.Generator, slide: Slide, centre: np.ndarray, girth: float) -> None:
+    """A grain far out of focus, or on the sensor: a soft spot, or a ring."""
+    radius, level = girth * rng.uniform(0.08, 0.36), rng.uniform(0.08, 0.5)
+    ring = centre + radius * blob(rng, 0.03, 12)
+    bulk = Bulk(radius, rng.uniform(-0.15, 0.3), sunk=1)
+    with slide.patch(ring, radius, radius * rng.uniform(0.1, 0.4), bulk) as pen:
+        pen.fill(ring, dirt(level * (rng.random() < 0.65)))
+        pen.stroke(ring, dirt(level), radius / 2, closed=True)
 
 
 def _places(
@@ -54,7 +99,7 @@ def _places(
 
 def _speck(rng: np.random.Generator, slide: Slide, centre: np.ndarray, scale: float) -> None:
     radius = scale * rng.uniform(0.008, 0.04, 1)
-    with slide.patch(centre[None], radius[0]) as pen:
+    with slide.patch(centre[None], radius[0], 0, Bulk(radius[0], 1.5)) as pen:
         pen.discs(centre[None], radius, dirt(rng.uniform(0.2, 1)))
 
 
@@ -66,7 +111,8 @@ def _debris(
         centre + radius * (rng.normal(0, 0.9, 2) + blob(rng, 0.25) * rng.uniform(0.4, 1))
         for _ in range(rng.integers(1, 5))
     ]
-    with slide.patch(np.concatenate(crumbs), rim, scale * rng.uniform(0, 0.025)) as pen:
+    defocus = scale * rng.uniform(0, 0.025)
+    with slide.patch(np.concatenate(crumbs), rim, defocus, Bulk(radius / 2)) as pen:
         for outline in crumbs:
             pen.fill(outline, (rng.uniform(0, 0.6), 0, rng.uniform(0.1, 0.9)))
             pen.stroke(outline, dirt(rng.uniform(0.4, 1)), rim, closed=True)
@@ -88,18 +134,20 @@ def _small_cell(
     """A microconidium or a yeast: like a spore, but a third of its length at most."""
     axes = scale * np.array([rng.uniform(0.06, 0.16), rng.uniform(0.03, 0.06)])
     outline = centre + (blob(rng, 0.04) * axes) @ rotation(rng.uniform(0, np.pi))
-    _cell(slide, outline, rng.uniform(0.6, 1), min(rim, scale / 45))
+    _cell(slide, outline, rng.uniform(0.6, 1), min(rim, scale / 45), axes[1])
 
 
 def _stray_hypha(
     rng: np.random.Generator, slide: Slide, centre: np.ndarray, scale: float, rim: float
 ) -> None:
     line = wander(rng, centre, rng.uniform(0, 2 * np.pi), scale * rng.uniform(2.5, 9), 0.7)
-    _cell(slide, hypha(line, scale * rng.uniform(0.05, 0.18)), rng.uniform(0.4, 0.9), rim)
+    width = scale * rng.uniform(0.05, 0.18)
+    _cell(slide, hypha(line, width), rng.uniform(0.4, 0.9), rim, width / 2)
+    slide.hyphae.append(line)
 
 
-def _cell(slide: Slide, outline: np.ndarray, level: float, rim: float) -> None:
-    with slide.patch(outline, rim) as pen:
+def _cell(slide: Slide, outline: np.ndarray, level: float, rim: float, radius: float) -> None:
+    with slide.patch(outline, rim, 0, Bulk(radius, level)) as pen:
         pen.fill(outline, cytoplasm(level))
         pen.stroke(outline, wall(level), rim, closed=True)
 
@@ -132,7 +180,8 @@ def _chamber_grid(rng: np.random.Generator, slide: Slide, scale: float, rim: flo
     """The rulings of a counting chamber."""
     reach, pitch = float(np.hypot(*slide.size)), scale * rng.uniform(4, 10)
     width, level, tilt = scale * rng.uniform(0.04, 0.5), rng.uniform(0.2, 0.7), rng.normal(0, 0.04)
-    with slide.patch(np.array([(0, 0), slide.size]), 0) as pen:
+    bulk = Bulk(min(width / 2, scale / 8), rng.uniform(-0.6, 0.6))
+    with slide.patch(np.array([(0, 0), slide.size]), 0, 0, bulk) as pen:
         for angle in tilt, tilt + np.pi / 2:
             along, across = direction(angle), direction(angle + np.pi / 2)
             for offset in np.arange(-reach, reach, pitch) + rng.uniform(0, pitch):

@@ -29,12 +29,28 @@ def arc_length(line: np.ndarray) -> float:
 
 
 def wander(
-    rng: np.random.Generator, start: np.ndarray, angle: float, length: float, bend: float
+    rng: np.random.Generator,
+    start: np.ndarray,
+    angle: float,
+    length: float,
+    bend: float,
+    kinks: int = 0,
+    wiggle: float = 0,
 ) -> np.ndarray:
-    """A smooth line that sets off at `angle` and turns by about `bend` radians."""
-    along = np.linspace(0, 1, 24)
+    """A smooth line that sets off at `angle` and turns by about `bend` radians.
+
+    It also swerves by about `wiggle` radians at each of `kinks` places, and at a few turns sharply.
+    """
+    along = np.linspace(0, 1, max(24, 3 * kinks))
     turn, wave = rng.normal(0, bend, 2).clip(-np.pi, np.pi)
     angles = angle + turn * along + 0.4 * wave * np.sin(along * rng.uniform(3, 9))
+    if kinks:
+        swerves = wiggle * rng.standard_t(4, kinks + 1).clip(-3, 3)
+        elbows = rng.normal(0, 0.9, kinks + 1).clip(-1.5, 1.5) * (
+            rng.random(kinks + 1) < wiggle / 3
+        )
+        swerves += 0.4 * swerves.cumsum() + elbows.cumsum()
+        angles += np.interp(along, np.linspace(0, 1, kinks + 2), [0, *swerves])
     steps = direction(angles) * length / len(along)
     return start + np.concatenate([[[0, 0]], steps.cumsum(axis=0)])
 
@@ -46,15 +62,20 @@ def ribbon(line: np.ndarray, half_widths: np.ndarray | float) -> np.ndarray:
     return np.concatenate([line + offsets, (line - offsets)[::-1]])
 
 
-def hypha(line: np.ndarray, width: float) -> np.ndarray:
-    """The outline of a tube whose rounded tip ends on the line's last point."""
+def hypha(line: np.ndarray, width: float, swell: np.ndarray | None = None) -> np.ndarray:
+    """The outline of a tube whose rounded tip ends on the line's last point.
+
+    `swell` multiplies the width, at even steps from the base to the tip.
+    """
+    swell = np.ones(2) if swell is None else swell
     along = np.concatenate([[0], np.hypot(*np.diff(line, axis=0).T).cumsum()])
-    radius = min(width / 2, along[-1] / 2)
+    radius = min(swell[-1] * width / 2, along[-1] / 2)
     cap = np.linspace(0, np.pi / 2, 5)
     shaft = np.linspace(0, along[-1] - radius, len(line), endpoint=False)
     stations = np.concatenate([shaft, along[-1] - radius * (1 - np.sin(cap))])
     centres = np.stack([np.interp(stations, along, axis) for axis in line.T], axis=-1)
-    return ribbon(centres, width / 2 * np.concatenate([np.ones(len(shaft)), np.cos(cap)]))
+    widths = width * np.interp(stations, np.linspace(0, along[-1], len(swell)), swell)
+    return ribbon(centres, widths / 2 * np.concatenate([np.ones(len(shaft)), np.cos(cap)]))
 
 
 def blob(rng: np.random.Generator, roughness: float, points: int = 32) -> np.ndarray:
@@ -88,8 +109,9 @@ def until_edge(line: np.ndarray, size: Size) -> np.ndarray:
 def visible_outline(outline: np.ndarray, size: Size) -> np.ndarray:
     """The points of an outline that are in view, and those where it meets the image's edge."""
     inside = in_view(outline, size)
+    changes = np.flatnonzero(inside != np.roll(inside, 1))
     crossings = [
-        until_edge(outline[[i - 1, i] if inside[i - 1] else [i, i - 1]], size)
-        for i in np.flatnonzero(inside != np.roll(inside, 1))
+        until_edge(outline[[i - 1, i] if inside[i - 1] else [i, i - 1]], size)[-1] for i in changes
     ]
-    return np.concatenate([outline[inside], *crossings])
+    points = np.insert(outline, changes, np.reshape(crossings, (-1, 2)), axis=0)
+    return np.asarray(points[np.insert(inside, changes, True)])

@@ -8,8 +8,8 @@ import numpy as np
 from mmspore.errors import UserError
 
 from .lines import Size
-from .optics import OPTICS, Optics
-from .species import Range, Species
+from .optics import OPTICS, Microscope, random_microscope
+from .species import Range, Species, log_uniform, random_species
 from .spores import Strain
 
 BOXES = ("body", "tubes")
@@ -55,6 +55,7 @@ class FieldSettings:
     wild: bool = False
     bend: Range | None = None  # radians
     branching: float | None = None  # share of the tubes that are long enough
+    tube_length: Range | None = None  # body lengths
 
     @classmethod
     def of(
@@ -69,6 +70,7 @@ class FieldSettings:
         wild: bool = False,
         bend: float | Range | None = None,
         branching: float | None = None,
+        tube_length: float | Range | None = None,
     ) -> Self:
         """The user's choices, checked, over the species' defaults."""
         for name, value, choices in ("optics", optics, OPTICS), ("boxes", boxes, BOXES):
@@ -77,6 +79,8 @@ class FieldSettings:
         size = checked_size(size or species.size)
         if diameter is None:
             diameter = species.diameter * (1 - _JITTER), species.diameter * (1 + _JITTER)
+        if tube_length is not None:
+            tube_length = checked_range("tube length", tube_length, species.tube_limits[0], 20)
         return cls(
             species=species,
             size=size,
@@ -84,15 +88,24 @@ class FieldSettings:
             spores=None if spores is None else checked_range("spores", spores, 0, _MAX_SPORES),
             optics=optics,
             boxes=boxes or species.boxes,
-            wild=wild,
+            wild=wild or species.open_ended,
+            tube_length=tube_length,
             bend=None if bend is None else checked_range("bend", bend, 0, 2),
             branching=None if branching is None else checked_range("branching", branching, 0, 1)[0],
         )
 
-    def draw_setup(self, rng: np.random.Generator) -> tuple[Strain, Optics]:
-        diameter = float(np.exp(rng.uniform(*np.log(self.diameter))))
-        strain = Strain.random(rng, self.species, diameter)
-        optics = Optics.random(rng, diameter, self.optics)
+    def draw_setup(self, rng: np.random.Generator) -> tuple[Strain, Microscope]:
+        species, diameter = self.species, log_uniform(rng, *self.diameter)
+        if species.open_ended:
+            # Bodies of any shape then cover about the same area.
+            species = random_species(rng)
+            diameter *= species.slenderness[0] ** 0.5
+        if self.tube_length:
+            median = log_uniform(rng, *self.tube_length)
+            limits = max(species.tube_limits[0], median / 3), 2 * median
+            species = replace(species, tube_length=(median, median), tube_limits=limits)
+        strain = Strain.random(rng, species, diameter)
+        optics = random_microscope(rng, strain.diameter, strain.girth, self.optics, self.wild)
         if self.wild:
             strain = strain.unruly(rng)
         if self.bend is not None:

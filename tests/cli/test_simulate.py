@@ -30,6 +30,7 @@ def contents(folder):
     [
         ("fusarium", {"Ag", "Ng"}),
         ("botrytis", {"G", "NG"}),
+        ("germlings", {"germinated", "ungerminated"}),
         ("stems", {"small", "big", "in", "out"}),
     ],
 )
@@ -39,7 +40,8 @@ def test_a_set_reads_back_as_simulated(tmp_path, kind, classes):
     assert (set(labelled.classes), labelled.faults, labelled.unlabelled) == (classes, (), ())
     assert [field.origin for field in labelled.fields] == ["simulated"] * 2
     assert read_image(labelled.fields[0].path).shape == (192, 256, 3)
-    assert (labelled.fields[0].objects.contours is not None) == (kind == "stems")
+    assert (labelled.fields[0].objects.contours is not None) == (kind != "botrytis")
+    assert (labelled.fields[0].objects.tubes is not None) == (kind != "stems")
 
 
 def test_label_files_hold_the_exact_truth(tmp_path):
@@ -49,6 +51,8 @@ def test_label_files_hold_the_exact_truth(tmp_path):
     assert written.labels.tolist() == drawn.labels.tolist()
     assert written.boxes == pytest.approx(drawn.boxes, abs=0.01)
     assert written.keypoints == pytest.approx(drawn.keypoints, abs=0.01, nan_ok=True)
+    assert written.tubes.lengths == pytest.approx(drawn.tubes.lengths, abs=0.2)
+    assert written.contours.points == pytest.approx(drawn.contours.points, abs=0.01)
 
 
 @pytest.mark.parametrize("kind", ["fusarium", "stems"])

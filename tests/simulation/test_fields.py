@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from mmspore.records.geometry import body_lengths, box_sizes, tube_lengths
 from mmspore.simulation.lines import until_edge
 from mmspore.simulation.optics import Optics
+from mmspore.simulation.painting import paint_spore
 from mmspore.simulation.sets import random_field
 from mmspore.simulation.settings import FieldSettings, stream
 from mmspore.simulation.slide import Slide
@@ -55,13 +56,13 @@ def test_points_lie_on_the_ends_of_the_centre_lines():
     assert set(ends) == {(0,), (1,), (0, 1)}
 
 
-@pytest.mark.parametrize("kind", SPECIES)
+@pytest.mark.parametrize("kind", ["fusarium", "botrytis"])
 @pytest.mark.parametrize("seed", range(4))
 def test_a_box_fits_the_pixels_that_were_drawn(kind, seed):
     drawn = field(kind, seed, spores=1, rate=(100, 100), boxes="tubes")
     strain, _ = FieldSettings.of(SPECIES[kind]).draw_setup(stream(seed))
     slide = Slide(SIZE)
-    replace(strain, wall=0.5, defocused=0).paint(stream(0), slide, drawn.spores[0])
+    paint_spore(stream(0), slide, replace(strain, wall=0.5, defocused=0), drawn.spores[0])
     x, y, width, height = cv2.boundingRect((slide.layers.sum(axis=2) > 50).astype(np.uint8))
     assert drawn.objects.boxes[0] == pytest.approx([x, y, x + width, y + height], abs=1.5)
 
