@@ -4,4 +4,4 @@
 import mmspore.upstream  # noqa: F401
 
 # isort: split
-from . import detection, keypoints, sampler  # noqa: F401
+from . import detection, germlings, keypoints, sampler  # noqa: F401

@@ -1,3 +1,3 @@
 """Scores of predicted records against labelled ones, with no cap on objects."""
 
-from . import detection_metric, keypoint_metric  # noqa: F401
+from . import detection_metric, germling_metric, keypoint_metric  # noqa: F401

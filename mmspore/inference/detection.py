@@ -9,6 +9,7 @@ from mmspore.errors import UserError
 from mmspore.records import Objects
 from mmspore.records.geometry import box_centres, box_sizes, clip_boxes
 
+from .germlings import find_germlings, own_examples
 from .merging import merge
 from .runtime import Runtime
 from .tiles import Span, plan_spans
@@ -34,6 +35,8 @@ def detect(
             f"bodies of {diameter or spec.diameter:g} px would need a {width}×{height} image "
             f"enlarged {scale:.1f} times. --diameter is a body's length in pixels."
         )
+    if spec.task == "germlings":
+        return find_germlings(runtime, image, own_examples(spec, diameter), min_score)
     view, factors = resample(image, scale, spec.mode)
     view, origin = pad_for_network(view, spec)
     # A tile must show the whole of each box it owns, and the tube that leaves it.

@@ -12,7 +12,7 @@ FORMAT_VERSION = 2
 class ModelSpec:
     """Everything but the weights that measuring with a network needs. Plain data."""
 
-    task: Literal["detection", "keypoints"]
+    task: Literal["detection", "keypoints", "germlings"]
     classes: tuple[str, ...]
     # The classes that mean germinated; None where the model cannot give a rate.
     germinated: tuple[str, ...] | None
@@ -40,6 +40,9 @@ class ModelSpec:
     score_threshold: float = 0.25
     # Keypoints: the crop's size over its box's.
     crop_margin: float = 1.25
+    # Germlings: the `Examples` of the species that it was trained on, for bodies `diameter` px
+    # long. None for a model of any species, which needs the user's.
+    examples: dict[str, Any] | None = None
     # The training data in words, for logs and reports.
     trained_on: str = "unknown"
     simulated: bool = False

@@ -8,7 +8,7 @@ from unittest.mock import patch
 from mmengine import Config, DefaultScope
 
 # Both libraries register names such as ResNet and RandomFlip, and the scope is global.
-SCOPES = {"detection": "mmdet", "keypoints": "mmpose"}
+SCOPES = {"detection": "mmdet", "keypoints": "mmpose", "germlings": "mmdet"}
 
 
 @contextmanager

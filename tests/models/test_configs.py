@@ -65,7 +65,9 @@ def test_every_config_takes_a_step_and_predicts(config, fields):
     image = np.random.default_rng(0).integers(256, size=(1, *shape, 3), dtype=np.uint8)
     places, scores = TorchRuntime(model.eval(), spec)(image).values()
     assert np.isfinite(places).all() and np.isfinite(scores).all()
-    if spec.task == "keypoints":
+    if spec.task == "germlings":
+        assert (places.shape[2:], scores.shape[2:]) == ((64, 80), (32, 40))
+    elif spec.task == "keypoints":
         assert (places.shape, scores.shape) == ((1, 4, 2), (1, 4))
         head = model.head
         assert isinstance(head, PairHead) or isinstance(head.loss_module, SwapInvariantLoss)

@@ -13,11 +13,12 @@ from mmspore.apis.simulate import simulate, simulate_assay
 from mmspore.apis.test import test as score
 from mmspore.apis.train import train
 from mmspore.engine.checkpoint.models import open_runtime
+from mmspore.engine.deploy.runtimes import further_inputs
 from mmspore.inference.runtime import OnnxRuntime
 from mmspore.io.images import read_image
 from mmspore.pipeline.model_choice import choose_models
 
-NAMES = ["botrytis", "fusarium", "fusarium_keypoints", "magnaporthe", "pollen", "rice"]
+NAMES = ["botrytis", "fusarium", "fusarium_keypoints", "germling", "magnaporthe", "pollen", "rice"]
 
 
 @pytest.fixture(autouse=True)
@@ -38,7 +39,9 @@ def test_each_export_is_of_its_checkpoint(name):
     size = exported.spec.input_size if exported.spec.task == "keypoints" else (128, 128)
     (field,) = simulate("fusarium", "field", images=1, size=size, diameter=32, spores=4)
     batch = read_image(field.path)[None]
-    assert np.median(np.abs(exported(batch)["places"] - checkpoint(batch)["places"])) < 0.2
+    more = further_inputs(exported.spec, 1)
+    ours, theirs = (next(iter(each(batch, **more).values())) for each in (exported, checkpoint))
+    assert np.quantile(np.abs(ours - theirs), 1 if more else 0.5) < (0.02 if more else 0.2)
 
 
 def test_fusarium_gives_the_ec50_of_the_true_labels():

@@ -12,6 +12,7 @@ from mmengine import Config
 from mmengine.dist import barrier, is_main_process
 
 from mmspore.datasets import sizes
+from mmspore.datasets.germlings.species import describe_species
 from mmspore.datasets.training_data import (
     HELD_OUT,
     TrainingData,
@@ -85,6 +86,8 @@ def describe_model(
 
     if spec.task == "keypoints":
         return replace(spec, crop_margin=sizes.crop_margin(fields, germinated, spec.crop_margin))
+    if spec.task == "germlings":
+        return describe_species(spec, fields, cfg.data)
     if spec.mode == "whole":
         return spec
     if germinated and len(classes) > 1 and "class_shares" not in cfg.measuring:

@@ -10,6 +10,8 @@ from .tree import nested_dicts
 
 
 def task_of(cfg: Config) -> str:
+    if task := cfg.get("measuring", {}).get("task"):
+        return str(task)
     return "keypoints" if cfg.get("default_scope") == "mmpose" else "detection"
 
 

@@ -18,7 +18,14 @@ from mmspore.inference.runtime import SPEC_KEY, OnnxRuntime
 from mmspore.inference.spec import ModelSpec
 from mmspore.io.files import write_bytes
 
-from .runtimes import OUTPUT_NAMES, TorchRuntime, Uint8Network, is_exportable
+from .runtimes import (
+    MAP_NAMES,
+    OUTPUT_NAMES,
+    TorchRuntime,
+    Uint8Network,
+    further_inputs,
+    is_exportable,
+)
 
 HALF_MAX = float(np.finfo(np.float16).max)
 
@@ -48,19 +55,20 @@ def export_onnx(checkpoint: Checkpoint, out: Path, half: bool) -> None:
 def as_onnx(original: TorchRuntime, source: Path) -> OnnxRuntime:
     """The same function, once its outputs have matched PyTorch's on another input size."""
     traced_on, checked_on = _sample_batches(original.spec)
+    more = further_inputs(original.spec, len(checked_on), 3)
     advice = "Measure with the checkpoint itself."
     if not is_exportable(original.model):
         kind = type(original.model).__name__
         raise UserError(f"{source}: {kind} with this head does not export. {advice}")
     try:
         runtime = OnnxRuntime(source, _trace(original, traced_on))
-        results = runtime(checked_on)
+        results = runtime(checked_on, **more)
     except Exception as error:  # The tracer's and ONNX Runtime's errors share no narrower class.
         cause = str(error.__cause__ or error).strip().partition("\n")[0]
         raise UserError(f"{source}: the network does not export ({cause}).\n{advice}") from error
     # Noise scores near 0 everywhere, so scores are compared by their ratio.
     # ONNX Runtime's sigmoid is good to about 1e-7 only.
-    for name, expected in original(checked_on).items():
+    for name, expected in original(checked_on, **more).items():
         exported, (rtol, atol) = results[name], (1e-2, 1e-6) if name == "scores" else (1e-3, 1e-3)
         # Where two cells tie for a peak, rounding may pick either.
         if exported.shape != expected.shape or (
@@ -72,20 +80,25 @@ def as_onnx(original: TorchRuntime, source: Path) -> OnnxRuntime:
 
 def _trace(original: TorchRuntime, batch: np.ndarray) -> bytes:
     spec = original.spec
-    axes = {0: "batch", 1: "height", 2: "width"} if spec.task == "detection" else {0: "batch"}
-    outputs = {0: "batch", 1: "candidates"} if spec.task == "detection" else {0: "batch"}
+    more, sizes = further_inputs(spec, len(batch), 2), {0: "batch", 1: "height", 2: "width"}
+    axes = {name: {0: "batch"} for name in ("images", *OUTPUT_NAMES)}
+    if spec.task == "detection":
+        axes = dict(images=sizes) | {name: {0: "batch", 1: "candidates"} for name in OUTPUT_NAMES}
+    if spec.task == "germlings":
+        axes = dict(images=sizes) | {name: {0: "batch", 1: "examples"} for name in more}
+        axes |= {name: {0: "batch", 2: f"{name}_rows", 3: f"{name}_columns"} for name in MAP_NAMES}
     serialised = io.BytesIO()
     with warnings.catch_warnings(action="ignore"):
         # The tracing exporter is deprecated, but takes a second where its successor takes twenty.
         torch.onnx.export(
             Uint8Network(original.model).eval(),
-            torch.from_numpy(batch),
+            tuple(map(torch.from_numpy, [batch, *more.values()])),
             serialised,
             dynamo=False,
             opset_version=17,
-            input_names=["images"],
-            output_names=list(OUTPUT_NAMES),
-            dynamic_axes=dict(images=axes, places=outputs, scores=outputs),
+            input_names=["images", *more],
+            output_names=list(axes)[1 + len(more) :],
+            dynamic_axes=axes,
         )
     graph = onnx.load_from_string(serialised.getvalue())
     helper.set_model_props(graph, {SPEC_KEY: json.dumps(spec.to_dict())})
@@ -94,7 +107,7 @@ def _trace(original: TorchRuntime, batch: np.ndarray) -> bytes:
 
 def _sample_batches(spec: ModelSpec) -> list[np.ndarray]:
     shapes = [(2, *spec.input_size), (5, *spec.input_size)]
-    if spec.task == "detection":
+    if spec.task != "keypoints":
         # Even numbers of cells, then odd ones: a trace can freeze the padding that either needs.
         unit = spec.size_divisor
         even = max(2, 128 // unit // 2 * 2) * unit

@@ -27,7 +27,7 @@ def quickest_runtime(path: Path, imports: Sequence[str] = ()) -> Runtime:
     if torch.cuda.is_available():
         rank = int(os.environ.get("LOCAL_RANK") or os.environ.get("SLURM_LOCALID") or 0)
         device = torch.device("cuda", rank % torch.cuda.device_count())
-        if exportable:
+        if exportable and plain.spec.task != "germlings":
             memory = torch.cuda.get_device_properties(device).total_memory
             return GpuRuntime(plain.model, plain.spec, device, memory)
         plain.model.to(device)

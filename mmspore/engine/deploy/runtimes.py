@@ -15,24 +15,39 @@ from torch.nn.utils.rnn import pad_sequence
 from mmspore.inference.runtime import Outputs
 from mmspore.inference.spec import ModelSpec
 from mmspore.models.detectors.dense import DenseDetector
+from mmspore.models.detectors.germling import GermlingDetector
 from mmspore.models.heads.locating import LocatingHead
 from mmspore.models.tensors import normalise
+from mmspore.morphology.examples import NUMBERS, SIDE
 from mmspore.upstream.scopes import task_scope
 
 # The registry scope is global, PyTorch already uses every core, and a CUDA graph is captured alone.
 ONE_AT_A_TIME = threading.Lock()
 OUTPUT_NAMES = ("places", "scores")
+MAP_NAMES = ("fine", "coarse")  # a germling model's outputs
 
 
-def named_arrays(*outputs: Tensor) -> Outputs:
+def named_arrays(*outputs: Tensor, names: tuple[str, str] = OUTPUT_NAMES) -> Outputs:
     """Copies of a network's outputs, so that its own memory may be used again."""
-    arrays = (values.to("cpu", torch.float32, copy=True).numpy() for values in outputs)
-    return dict(zip(OUTPUT_NAMES, arrays, strict=True))
+    copy: dict = dict(copy=True, memory_format=torch.contiguous_format)
+    arrays = (values.to("cpu", torch.float32, **copy).numpy() for values in outputs)
+    return dict(zip(names, arrays, strict=True))
+
+
+def further_inputs(spec: ModelSpec, batch: int, count: int = 1) -> dict[str, np.ndarray]:
+    """Stand-ins for what a model takes besides images: for germlings, `count` examples each."""
+    if spec.task != "germlings":
+        return {}
+    rng = np.random.default_rng(0)
+    return dict(
+        pictures=rng.integers(256, size=(batch, count, SIDE, SIDE, 3), dtype=np.uint8),
+        numbers=rng.random((batch, count, NUMBERS), np.float32),
+    )
 
 
 def is_exportable(model: nn.Module) -> bool:
     located = isinstance(model, TopdownPoseEstimator) and isinstance(model.head, LocatingHead)
-    return located or isinstance(model, DenseDetector)
+    return located or isinstance(model, DenseDetector | GermlingDetector)
 
 
 class Uint8Network(nn.Module):
@@ -42,8 +57,13 @@ class Uint8Network(nn.Module):
         super().__init__()
         self.model = model
 
-    def forward(self, images: Tensor) -> tuple[Tensor, Tensor]:
+    def forward(self, images: Tensor, *examples: Tensor) -> tuple[Tensor, Tensor]:
         preprocessor = self.model.data_preprocessor
+        if isinstance(self.model, GermlingDetector):
+            pictures, numbers = examples
+            return self.model(
+                *map(preprocessor.centred, (images, pictures)), numbers, mode="predict"
+            )
         inputs = images.permute(0, 3, 1, 2).float()
         # MMPose's preprocessor gets BGR, and passes it on unless told to convert.
         if not getattr(preprocessor, "_channel_conversion", True):
@@ -64,6 +84,12 @@ class TorchRuntime:
     def __call__(self, batch: np.ndarray, **inputs: np.ndarray) -> Outputs:
         with ONE_AT_A_TIME, torch.no_grad(), task_scope(self.spec.task):
             images = torch.tensor(batch, device=self.model.data_preprocessor.device)
+            if self.spec.task == "germlings":
+                inputs = inputs or further_inputs(self.spec, len(batch))
+                examples = (
+                    torch.tensor(inputs[name]).to(images.device) for name in ("pictures", "numbers")
+                )
+                return named_arrays(*Uint8Network(self.model)(images, *examples), names=MAP_NAMES)
             if is_exportable(self.model):
                 places, scores = Uint8Network(self.model)(images)
             elif self.spec.task == "detection":

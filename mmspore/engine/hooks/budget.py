@@ -105,7 +105,7 @@ class PictureHook(Hook):
     def after_val_iter(self, runner: SporeRunner, batch_idx: int, outputs: list, **_: Any) -> None:
         from mmspore.visualization.score_plots import draw_against_labels
 
-        least = runner.spec.score_threshold if runner.spec.task == "detection" else 0
+        least = runner.spec.score_threshold if runner.spec.task != "keypoints" else 0
         for labelled, found in outputs if batch_idx % self.interval == 0 else ():
             predicted = replace(labelled, objects=found[found.scores >= least])
             picture = draw_against_labels(read_image(labelled.image), labelled, predicted)

@@ -1,5 +1,6 @@
 """The compact configs' optimiser."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import torch
@@ -16,7 +17,7 @@ NEWTON_SCHULZ = [(3.4445, -4.7750, 2.0315)]
 class Muon(torch.optim.AdamW):
     """Orthogonalised momentum for dense layers, and AdamW for the rest. Short runs gain most.
 
-    timm's and PyTorch's own orthogonalise in bfloat16, which most CPUs only emulate.
+    timm's and PyTorch's own orthogonalise in bfloat16, even where a CPU only emulates it.
     """
 
     def __init__(self, params: Any, **options: Any) -> None:
@@ -41,8 +42,14 @@ class Muon(torch.optim.AdamW):
         if not state:  # AdamW expects a step in every state that it loads.
             state.update(step=torch.zeros(()), momentum=torch.zeros_like(weight))
         ahead = weight.grad.lerp(state["momentum"].lerp_(weight.grad, 1 - decay), decay).flatten(1)
-        direction = zeropower_via_newtonschulz(ahead, 5, NEWTON_SCHULZ, dtype=torch.float32)
+        direction = zeropower_via_newtonschulz(ahead, 5, NEWTON_SCHULZ, dtype=_quickest(ahead))
         # This scale gives updates the size of AdamW's, so that one learning rate serves both.
         rate = group["lr"] * 0.2 * max(ahead.shape) ** 0.5
         weight.mul_(1 - group["lr"] * group["weight_decay"])
         weight.sub_(direction.reshape(weight.shape), alpha=rate)
+
+
+def _quickest(values: Tensor) -> torch.dtype:
+    abilities: Mapping = getattr(torch.cpu, "get_capabilities", dict)()
+    native = values.device.type == "cpu" and abilities.get("avx512_bf16")
+    return torch.bfloat16 if native else torch.float32

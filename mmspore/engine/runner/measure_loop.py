@@ -9,10 +9,12 @@ from mmengine.dist import broadcast
 from mmengine.model import is_model_wrapper
 from mmengine.runner import Runner, ValLoop
 
+from mmspore.datasets.germlings.species import examples_of
 from mmspore.datasets.sizes import keypoint_spores
 from mmspore.engine.deploy.runtimes import TorchRuntime
 from mmspore.evaluation.detection_scores import LEAST_SCORE
 from mmspore.inference.detection import detect
+from mmspore.inference.germlings import Examples, find_germlings
 from mmspore.inference.keypoints import locate_keypoints
 from mmspore.inference.measurer import called
 from mmspore.inference.scale import can_find_scale, detect_at_own_scale, find_diameter, sample_like
@@ -66,7 +68,9 @@ class MeasureLoop(ValLoop):
         model = self.runner.model.eval()
         runtime = TorchRuntime(model.module if is_model_wrapper(model) else model, self.spec)
         image = read_image(field.image)
-        if self.spec.task == "detection":
+        if self.spec.task == "germlings" and not self.spec.examples:
+            return field, find_germlings(runtime, image, self._examples(field), LEAST_SCORE)
+        if self.spec.task != "keypoints":
             if self.phase == "val" or self.dataloader.dataset.diameter_is_given:
                 found = detect(runtime, image, LEAST_SCORE, diameter)
             elif can_find_scale(self.spec):
@@ -79,6 +83,11 @@ class MeasureLoop(ValLoop):
         points, scores = locate_keypoints(runtime, image, truth.boxes)
         found = replace(truth, keypoints=points, class_scores=scores.mean(axis=1, keepdims=True))
         return replace(field, objects=truth), found
+
+    def _examples(self, field: Field) -> Examples:
+        """What a user would give a model of any species: three of the field's bodies."""
+        others = self.dataloader.dataset.fields
+        return examples_of([next(each for each in (field, *others) if len(each.objects))], 3)
 
     def _expected_diameter(self, runtime: TorchRuntime, field: Field) -> float:
         size = field.width, field.height

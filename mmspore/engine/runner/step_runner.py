@@ -12,6 +12,7 @@ from torch import Tensor, nn
 from torch.utils._pytree import tree_map_only
 
 from mmspore.models.detectors.dense import DenseDetector
+from mmspore.models.detectors.germling import GermlingDetector
 
 from .cuda_graphs import GraphedNetwork
 
@@ -20,7 +21,7 @@ log = logging.getLogger(__name__)
 
 def fixed_part(model: nn.Module) -> str | None:
     """The method that maps a batch of one shape to tensors. A stock detector has none."""
-    if isinstance(model, DenseDetector):
+    if isinstance(model, DenseDetector | GermlingDetector):
         return "run_network"
     return "extract_feat" if isinstance(model, TopdownPoseEstimator) else None
 
@@ -52,13 +53,13 @@ def accelerated(
     quick: Callable = _MixedPrecision(model, plain, dtype)
     if compiled:
         quick = torch.compile(quick, **({} if compiled is True else compiled))
-    elif cuda_graph:
+    elif cuda_graph and not isinstance(model, GermlingDetector):  # a graph has one input
         quick = GraphedNetwork(quick)
     log.info("The network trains in %s", dtype or torch.float32)
 
-    def run(self: nn.Module, inputs: Tensor) -> Any:
+    def run(self: nn.Module, *inputs: Tensor) -> Any:
         # A copy of the model, such as its moving average, must use its own weights.
-        return quick(inputs) if self is model and self.training else plain(self, inputs)
+        return quick(*inputs) if self is model and self.training else plain(self, *inputs)
 
     setattr(model, name, MethodType(run, model))
     try:
@@ -72,10 +73,10 @@ class _MixedPrecision(nn.Module):
         super().__init__()
         self.model, self.method, self.dtype = model, method, dtype
 
-    def forward(self, inputs: Tensor) -> Any:
+    def forward(self, inputs: Tensor, *more: Tensor) -> Any:
         # A cached cast would be missing from a graph, which would then replay stale weights.
         with torch.autocast(inputs.device.type, self.dtype, bool(self.dtype), cache_enabled=False):
-            outputs = self.method(self.model, inputs)
+            outputs = self.method(self.model, inputs, *more)
         return tree_map_only(Tensor, lambda output: output.float(), outputs)
 
 

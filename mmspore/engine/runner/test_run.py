@@ -97,7 +97,7 @@ def score_on_fields(
     metric = loop.evaluator.metrics[0]
     if metric.pairs:
         metrics |= bootstrap_intervals(metric.reweighted, [field for field, _ in metric.pairs])
-    least = spec.score_threshold if spec.task == "detection" else 0
+    least = spec.score_threshold if spec.task != "keypoints" else 0
     pairs = [
         (field, replace(field, objects=found[found.scores >= least]))
         for field, found in metric.pairs

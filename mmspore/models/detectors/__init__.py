@@ -1,5 +1,6 @@
 """Detectors."""
 
 from .dense import DenseDetector
+from .germling import GermlingDetector, GermlingPreprocessor
 
-__all__ = ["DenseDetector"]
+__all__ = ["DenseDetector", "GermlingDetector", "GermlingPreprocessor"]

@@ -3,6 +3,7 @@
 from .centre import CentreHead
 from .diffusion import DiffusionHead
 from .efficientdet import EfficientDetHead
+from .germling import GermlingHead
 from .heatmap import HeatmapHead
 from .pair import PairHead
 from .simcc import SimCCHead
@@ -12,6 +13,7 @@ __all__ = [
     "CentreHead",
     "DiffusionHead",
     "EfficientDetHead",
+    "GermlingHead",
     "HeatmapHead",
     "PairHead",
     "SimCCHead",
