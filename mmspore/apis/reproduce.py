@@ -1,18 +1,16 @@
 """Training, scoring and writing the tables that table configs describe."""
 
-import logging
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from mmspore.errors import UserError
-from mmspore.reproduction.catalogue import find_tables, list_tables
+from mmspore.reproduction.catalogue import checked_budget, find_tables, list_tables
 
 if TYPE_CHECKING:
     from mmspore.reproduction.tables import Reproduced
 
 __all__ = ["list_tables", "reproduce"]
-log = logging.getLogger(__name__)
 
 
 def reproduce(
@@ -57,34 +55,11 @@ def reproduce(
         diameter=diameter,
         group_by=group_by,
     )
-    budget = None if budget is None else _checked_budget(budget, "--budget")
+    given = {key: value for key, value in given.items() if value}
+    budget = None if budget is None else checked_budget(budget, "--budget")
 
-    from mmspore.datasets.training_data import forget_sources
-    from mmspore.reproduction.definitions import read_table_config
-    from mmspore.reproduction.plans import Planner, Settings
+    from mmspore.reproduction.plans import Settings
     from mmspore.reproduction.tables import write_tables
 
-    forget_sources()
-    given = {key: value for key, value in given.items() if value}
-    planner = Planner(Settings(out, given, seeds, cfg_options or {}, imports, folds))
-    plans = []
-    for path, named in paths.items():
-        table = read_table_config(path, imports)
-        plan = planner.outline(table, budget or _checked_budget(table.budget, f"{path}: budget"))
-        if not (lacking := plan.lacks(named)):
-            plans.append(plan)
-        elif named:
-            raise UserError(f"{table.name} needs {lacking}")
-        else:
-            log.warning("Skipping %s, which needs %s", table.name, lacking)
-    if not plans:
-        raise UserError(f"{data}: suits none of these tables. Name one to run it all the same.")
-    return write_tables(planner, plans)
-
-
-def _checked_budget(budget: str | int, name: str) -> str | int:
-    if budget in ("smoke", "paper"):
-        return budget
-    if not str(budget).isdecimal() or int(budget) < 1:
-        raise UserError(f"{name} {budget}: give smoke, paper, or a number of steps a row")
-    return int(budget)
+    settings = Settings(out, given, seeds, cfg_options or {}, imports, folds)
+    return write_tables(paths, budget, settings)

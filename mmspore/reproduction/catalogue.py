@@ -1,4 +1,4 @@
-"""The tables that ship with mmspore, by name."""
+"""The tables and budgets that a user can name."""
 
 import ast
 from collections.abc import Sequence
@@ -46,3 +46,11 @@ def find_tables(wanted: Sequence[str | Path]) -> dict[Path, bool]:
         if (other := by_name.setdefault(path.stem, path)) != path:
             raise UserError(f"{path} and {other} would be written to the same files; rename one")
     return found
+
+
+def checked_budget(budget: str | int, name: str) -> str | int:
+    if budget in ("smoke", "paper"):
+        return budget
+    if not str(budget).isdecimal() or int(budget) < 1:
+        raise UserError(f"{name} {budget}: give smoke, paper, or a number of steps a row")
+    return int(budget)

@@ -1,6 +1,7 @@
 """From a table's rows to the runs that they need. A run that several rows name is made once."""
 
 import json
+import logging
 from collections.abc import Mapping, Sequence
 from copy import deepcopy
 from dataclasses import dataclass, field
@@ -9,6 +10,7 @@ from typing import Any
 
 from mmengine import Config
 
+from mmspore.datasets.training_data import forget_sources
 from mmspore.engine.config.data_setup import set_data
 from mmspore.engine.config.files import load_config
 from mmspore.engine.config.smoke import smoke_options
@@ -18,11 +20,13 @@ from mmspore.errors import UserError
 from mmspore.io.config_files import CONFIGS
 from mmspore.io.results.store import digest
 
+from .catalogue import checked_budget
 from .data import Dataset
-from .definitions import Row, TableConfig
+from .definitions import Row, TableConfig, read_table_config
 from .fingerprints import Sources, config_digest
 from .workers import RESULT
 
+log = logging.getLogger(__name__)
 SMOKE_STEPS = 2
 _CONTENTS = dict(
     stems="stem sections with the classes small, big, in and out",
@@ -122,11 +126,28 @@ class Plan:
 
 class Planner:
     def __init__(self, settings: Settings) -> None:
+        forget_sources()
         self.settings = settings
         self.sources = Sources(settings.imports)
         self._configs: dict[Path, Config] = {}
         self._datasets: dict[str, Dataset] = {}
         self._runs: dict[str, Run] = {}
+
+    def outlines(self, paths: Mapping[Path, bool], budget: int | str | None) -> list[Plan]:
+        """Of the tables from `find_tables` that suit the data."""
+        plans = []
+        for path, named in paths.items():
+            table = read_table_config(path, self.settings.imports)
+            plan = self.outline(table, budget or checked_budget(table.budget, f"{path}: budget"))
+            if not (lacking := plan.lacks(named)):
+                plans.append(plan)
+            elif named:
+                raise UserError(f"{table.name} needs {lacking}")
+            else:
+                log.warning("Skipping %s, which needs %s", table.name, lacking)
+        if not plans:
+            raise UserError("the data suits none of these tables. Name one to run it all the same.")
+        return plans
 
     def outline(self, table: TableConfig, budget: int | str) -> Plan:
         """A plan without its runs, which is enough to tell whether the data suits the table."""
@@ -144,17 +165,14 @@ class Planner:
     def add_runs(self, plan: Plan) -> None:
         for row in plan.table.rows:
             configs = filter(None, (row.config, row.keypoints))
-            by_model = [
-                [
-                    run
-                    for fold in range(plan.folds or 1)
-                    for run in self._runs_of(config, row, plan, fold)
-                ]
-                for config in configs
-            ]
+            by_model = [self._runs_of(config, row, plan) for config in configs]
             plan.runs[row.name] = list(zip(*by_model, strict=True))
 
-    def _runs_of(self, config: Path, row: Row, plan: Plan, fold: int) -> list[Run]:
+    def _runs_of(self, config: Path, row: Row, plan: Plan) -> list[Run]:
+        folds = range(plan.folds or 1)
+        return [run for fold in folds for run in self._runs_in_fold(config, row, plan, fold)]
+
+    def _runs_in_fold(self, config: Path, row: Row, plan: Plan, fold: int) -> list[Run]:
         cfg = self._read(config)
         self._apply_options(cfg, plan.table, row)
         if not _names_images(cfg):

@@ -1,7 +1,7 @@
 """Running the plans, and writing each table as soon as its rows are done."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -36,7 +36,11 @@ class Reproduced:
     effects: pd.DataFrame = field(default_factory=pd.DataFrame)
 
 
-def write_tables(planner: Planner, plans: Sequence[Plan]) -> dict[str, Reproduced]:
+def write_tables(
+    paths: Mapping[Path, bool], budget: int | str | None, settings: Settings
+) -> dict[str, Reproduced]:
+    planner = Planner(settings)
+    plans = planner.outlines(paths, budget)
     written: dict[str, Reproduced] = {}
     devices = find_devices()
     if devices == [None] and any(plan.budget == "paper" and plan.table.rows for plan in plans):
@@ -57,7 +61,7 @@ def write_tables(planner: Planner, plans: Sequence[Plan]) -> dict[str, Reproduce
         dispatcher.start(runs)
         # Measuring queues behind all training, and would hold up the tables after it.
         for plan in sorted(ready, key=lambda plan: ready[plan] is not None):
-            written[plan.table.name] = _write(plan, ready[plan], dispatcher, planner.settings)
+            written[plan.table.name] = _write(plan, ready[plan], dispatcher, settings)
     for plan in ready:
         drop_smoke_weights(plan)
     return {plan.table.name: written[plan.table.name] for plan in plans}
@@ -88,10 +92,8 @@ def _write(
         outcomes = dispatcher.scores(plan)
         lines, notes = score_lines(plan, outcomes)
         drawn = figures.score_figures(plan, outcomes)
-        base, scores = (
-            table.base or find_base(list(outcomes)),
-            [c for c in columns if c not in COSTS],
-        )
+        base = table.base or find_base(list(outcomes))
+        scores = [column for column in columns if column not in COSTS]
         columns, effects = [*scores, *COSTS], find_effects(lines, scores, base, plan.folds)
     else:
         lines, notes = inventory(plan)

@@ -39,9 +39,10 @@ def jobs(monkeypatch):
     """The names of the jobs done. They run in this process, which spares importing MMLab again."""
     names = []
 
-    def run(worker, job):
+    def run(_, job):
         names.append(job.name)
-        return workers._do(pickle.dumps(job))
+        job.folder.mkdir(parents=True, exist_ok=True)
+        return workers.do(pickle.loads(pickle.dumps(job)))
 
-    monkeypatch.setattr(workers._Worker, "run", run)
+    monkeypatch.setattr(workers.Workers, "_run", run)
     return names

@@ -9,7 +9,7 @@ import pytest
 from mmspore.apis.reproduce import list_tables, reproduce
 from mmspore.apis.simulate import simulate
 from mmspore.cli.main import main
-from mmspore.datasets.training_data import forget_sources, load_training_data
+from mmspore.datasets.training_data import load_training_data
 from mmspore.errors import UserError
 from mmspore.reproduction.catalogue import find_tables
 from mmspore.reproduction.definitions import read_table_config
@@ -27,7 +27,6 @@ class StudyNeck(TopDownNeck):
 
 
 def plan_of(data, budget=5, imports=(), seeds=1, folds=None, **options):
-    forget_sources()
     planner = Planner(Settings(Path("out"), dict(path=str(data)), seeds, options, imports, folds))
     plan = planner.outline(read_table_config(Path("table.py")), budget)
     planner.add_runs(plan)
