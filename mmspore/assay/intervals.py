@@ -43,7 +43,7 @@ def rate_interval(germinated: ArrayLike, total: ArrayLike) -> Interval:
     share = germinated.sum() / total.sum()
     k = quantile() ** 2 / total.sum()
     if 0 < share < 1:
-        k = max(k, _replicate_margin(germinated, total) ** 2 / (share * (1 - share)))
+        k = max(k, replicate_margin(germinated, total) ** 2 / (share * (1 - share)))
     centre = (share + k / 2) / (1 + k)
     margin = math.sqrt(k * share * (1 - share) + k * k / 4) / (1 + k)
     lower, upper = np.clip([centre - margin, centre + margin], [0, share], [share, 1])
@@ -65,7 +65,7 @@ def mean_interval(replicates: Sequence[ArrayLike]) -> Interval:
         return Interval(mean, basis=COUNTING_ERROR)
     margin = max(
         quantile(len(spores) - 1) * spores.std(ddof=1) / math.sqrt(len(spores)),
-        _replicate_margin(np.array([a.sum() for a in arrays]), np.array([len(a) for a in arrays])),
+        replicate_margin(np.array([a.sum() for a in arrays]), np.array([len(a) for a in arrays])),
     )
     return Interval(mean, max(mean - margin, 0.0), mean + margin, _basis(len(arrays)))
 
@@ -91,7 +91,7 @@ def inhibition_interval(treated: Interval, control: Interval) -> Interval:
     )
 
 
-def _replicate_margin(sums: np.ndarray, sizes: np.ndarray) -> float:
+def replicate_margin(sums: np.ndarray, sizes: np.ndarray) -> float:
     """The half-width for Σsums / Σsizes; with equal sizes, Student's over the replicates' means."""
     if len(sizes) < 2:
         return 0.0
