@@ -24,6 +24,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     add("--out", type=Path, metavar="DIR", help="where results go; a second run reuses its work")
     add_model_options(parser)
+    add(
+        "--trust-model", action="store_true", help="go on though the model does not suit the images"
+    )
     add("--from-labels", action="store_true", help="count label files instead of running a model")
     add("--fuse", action="store_true", help="merge the focal planes of each multi-page TIFF")
     add("--skip-blurred", action="store_true", help="leave blurred fields out, not only flag them")

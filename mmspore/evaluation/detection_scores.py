@@ -8,6 +8,7 @@ import pandas as pd
 
 from mmspore.assay.spores import measure_spores
 from mmspore.assay.stems import bundle_errors, bundle_figures, stem_part
+from mmspore.inference.confidence import sure_and_candidates
 from mmspore.records import Field, Objects
 from mmspore.records.geometry import box_iou
 
@@ -75,6 +76,9 @@ def score_detections(
     predicted = [replace(field, objects=found) for field, found in counted]
     summary |= bundle_errors(predicted, [field for field, _ in counted])
     summary["score_threshold"] = threshold
+    scores = np.concatenate([found.scores for _, found in pairs])
+    sure, candidates = sure_and_candidates(scores, threshold)
+    summary["sure_share"] = sure / candidates if candidates else np.nan
     confusion = _confusion(counted, len(names))
     return DetectionScores(summary, classes, curves, confusion, images, rankings)
 

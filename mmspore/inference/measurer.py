@@ -9,6 +9,7 @@ from mmspore.assay.shares import follow_field
 from mmspore.records import Objects, in_classes
 from mmspore.records.bodies import without_collapsed_bodies
 
+from .confidence import CANDIDATE, sure_and_candidates
 from .detection import detect
 from .keypoints import locate_keypoints
 from .runtime import Runtime
@@ -48,12 +49,20 @@ class Measurer:
         """The body length in a sample of images of one size, for `find` to expect."""
         return find_diameter(self._detector, images) if self.finds_scale else None
 
-    def find(self, image: np.ndarray, expected: float | None) -> tuple[Objects, float | None]:
-        """The objects with their raw scores, and the body length in px that they were sought at."""
-        diameter = expected or self.diameter
+    def find(self, image: np.ndarray, expected: float | None) -> tuple[Objects, dict[str, float]]:
+        """The objects with their raw scores, and notes: the body length in px that they were
+        sought at, and how many things the model considered and was sure of."""
+        diameter, threshold = expected or self.diameter, self.detector.score_threshold
+        least = min(self.score_threshold, CANDIDATE * threshold)
         if self.finds_scale and diameter:
-            return detect_at_own_scale(self._detector, image, self.score_threshold, diameter)
-        return detect(self._detector, image, self.score_threshold, diameter), diameter
+            found, diameter = detect_at_own_scale(self._detector, image, least, diameter)
+        else:
+            found = detect(self._detector, image, least, diameter)
+        sure, candidates = sure_and_candidates(found.scores, threshold)
+        notes = dict(
+            sure=sure, candidates=candidates, **dict(diameter=diameter) if diameter else {}
+        )
+        return found[found.scores >= self.score_threshold], notes
 
     def locate(
         self, image: np.ndarray, found: Objects, germinated: Sequence[str] | None

@@ -19,6 +19,7 @@ from mmspore.assay.spore_table import spore_frames
 from mmspore.assay.spores import Spores
 from mmspore.assay.tally import Tally
 from mmspore.errors import UserError
+from mmspore.inference.confidence import Confidence
 from mmspore.io.tables.cells import first_few, folded, write_table
 from mmspore.records import Field
 from mmspore.records.classes import Meanings
@@ -27,10 +28,11 @@ from mmspore.visualization.overlays import Layer
 from mmspore.visualization.spore_pictures import spore_layers
 
 from .manual import SAMPLE_FILE, ManualScoring, offer_sample
+from .model_check import check_model
 from .model_choice import choose_models
 from .options import GerminationOptions
 from .run import Run
-from .sources import LabelSource, Pixels
+from .sources import LabelSource, ModelSource, Pixels
 
 if TYPE_CHECKING:
     from mmspore.assay.agreement import Agreement
@@ -135,6 +137,7 @@ class GerminationRun(Run[Germination]):
         )
         # How many images to_score.csv offers for counting by hand.
         self.to_score = 0
+        self._confidence: Confidence | None = None
         self._counts: dict[str, _Count] = {}
 
     def predicted(self, name: str, pixels: Pixels | None = None) -> Field:
@@ -206,7 +209,15 @@ class GerminationRun(Run[Germination]):
     def record(self) -> dict[str, Any]:
         record = super().record()
         record["settings"]["rule"] = str(self.rule)
+        if self._confidence:
+            record["model"] |= dict(suits=self._confidence.suits, confidence=str(self._confidence))
         return record
+
+    def _check_sample(self) -> None:
+        if isinstance(self.source, ModelSource):
+            self._confidence = check_model(
+                self.source, self.predicted, self.layers, self.folder, self.options.trust_model
+            )
 
     def _count(self, field: Field) -> tuple[Field, Spores]:
         spores = self.counting(field)

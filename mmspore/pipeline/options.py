@@ -59,6 +59,7 @@ class Options:
 class GerminationOptions(Options):
     keypoints: Path | str | None = None
     diameter: float | None = None
+    trust_model: bool = False
     germinated: Sequence[str] = ()
     ungerminated: Sequence[str] = ()
     ignore: Sequence[str] = ()

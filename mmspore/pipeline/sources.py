@@ -206,8 +206,7 @@ class ModelSource(Source):
 
     def field(self, name: str, pixels: Pixels) -> Field:
         def find() -> Record:
-            objects, diameter = self.measurer.find(pixels(), self._expected(name))
-            notes = dict(diameter=diameter) if diameter else {}
+            objects, notes = self.measurer.find(pixels(), self._expected(name))
             return Record(pixels().shape[1], pixels().shape[0], _as_written(objects), notes)
 
         width, height, raw, notes = self._store.record("found", self.key(name), find)

@@ -47,6 +47,17 @@ def resize(image: np.ndarray, side: int) -> np.ndarray:
     return cv2.resize(image, size, interpolation=cv2.INTER_AREA if scale < 1 else cv2.INTER_CUBIC)
 
 
+def contact_sheet(pictures: Sequence[np.ndarray], side: int = 1000) -> np.ndarray:
+    """RGB pictures, two to a row, each `side` pixels along its longer side."""
+    shrunk = [resize(picture, side) for picture in pictures]
+    height, width = np.max([picture.shape[:2] for picture in shrunk], axis=0) + 4
+    sheet = np.full((height * ((len(shrunk) + 1) // 2), width * min(len(shrunk), 2), 3), 255, "u1")
+    for number, picture in enumerate(shrunk):
+        top, left = height * (number // 2), width * (number % 2)
+        sheet[top : top + picture.shape[0], left : left + picture.shape[1]] = picture
+    return sheet
+
+
 def draw_overlay(image: np.ndarray, layers: Sequence[Layer], boxes: np.ndarray) -> np.ndarray:
     """A copy of the RGB image with the layers on it, in strokes and type that suit `boxes`."""
     canvas = image.copy()

@@ -46,7 +46,7 @@ class Bench:
         true = self.truth[image[0, 0, 0]][1:]
         labels = np.append(true.labels, 0)
         scores = np.eye(4)[labels] * np.append(np.full(len(true), 0.9), 0.5)[:, None]
-        return Objects(np.vstack([true.boxes, true.boxes[-3]]), labels, scores), None
+        return Objects(np.vstack([true.boxes, true.boxes[-3]]), labels, scores), {}
 
     def run(self, *arguments, out=None):
         status = main(["bundles", *map(str, arguments), "--out", str(out or self.out)])

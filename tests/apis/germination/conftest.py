@@ -28,7 +28,7 @@ class Lab:
         self.truth, self.loads, self.calls, self.stop_after = [], 0, 0, None
         self.detector = ModelSpec("detection", ("Ag", "Ng"), ("Ag",), (64, 64), trained_on="rods")
         self.keypoints = replace(self.detector, task="keypoints")
-        self._capsys = capsys
+        self._capsys, self.doubts = capsys, 0
 
     def add(self, name, germinated, total=10, tube=0.5, body=20, labels=False, classes=None):
         """Level spores on a grid; the first `germinated` have a tube of `tube` bodies."""
@@ -75,7 +75,9 @@ class Lab:
         classes = len(self.detector.classes)
         labels = objects.labels.clip(max=classes - 1)
         scores = np.where(np.eye(classes)[labels], 0.9, np.linspace(0, 0.8, len(labels))[:, None])
-        return Objects(objects.boxes, labels, scores), None
+        return Objects(objects.boxes, labels, scores), dict(
+            sure=len(labels), candidates=len(labels) + self.doubts
+        )
 
     def locate(self, image, found, germinated):
         objects = self.truth[image[0, 0, 0]]
