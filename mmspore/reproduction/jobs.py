@@ -1,40 +1,34 @@
 """What a worker does: train and score one run, or measure images with trained models."""
 
-import time
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-import pandas as pd
 import torch
 from mmengine.device import get_device
 
-from mmspore.apis.analyze_logs import read_log
 from mmspore.apis.train import train
 from mmspore.assay.spores import measure_spores
-from mmspore.engine.analysis.complexity import CountingRuntime
+from mmspore.engine.analysis.costs import count_operations, measurer_of, time_stages
 from mmspore.engine.checkpoint.files import read_checkpoint
 from mmspore.engine.checkpoint.models import open_runtime
 from mmspore.engine.config.files import read_config
 from mmspore.engine.deploy.runtimes import TorchRuntime
 from mmspore.engine.runner.runner import BEST, LAST
 from mmspore.engine.runner.step_runner import half_precision
-from mmspore.engine.runner.test_run import Scored, score_on_fields
-from mmspore.inference.measurer import Measurer
-from mmspore.inference.runtime import Outputs, Runtime
+from mmspore.engine.runner.test_run import score_on_fields
 from mmspore.inference.scale import sample_like
 from mmspore.inference.spec import ModelSpec
 from mmspore.io.images import read_image, write_image
 from mmspore.io.machine import processor_name
+from mmspore.io.training_logs import read_log
 from mmspore.models.detectors.dense import DenseDetector
 from mmspore.records import Field
 from mmspore.reports import test_results
 from mmspore.visualization.score_plots import draw_against_labels
 
 CONFIG = "config.py"
-_TIMED_IMAGES = 10
 
 
 def train_and_score(
@@ -83,31 +77,18 @@ def _score(folder: Path, imports: Sequence[str]) -> dict[str, Any]:
     )
     if scored.spec.task == "detection":
         runtime = TorchRuntime(scored.model.eval(), scored.spec)
-        metrics |= _time_stages([runtime], [field for field, _ in scored.pairs], diameter)
+        metrics |= time_stages([runtime], [field for field, _ in scored.pairs], diameter)
     log = read_log(folder)
     history = log.dropna(subset="AP50") if "AP50" in log else log[:0]
     history = history.assign(epoch=history.step * batch / len(checkpoint.training_images))
     curves = history.filter(["epoch", "precision", "recall", "AP50", "AP50_95"])
     precision = half_precision(cfg.get("amp"), cfg.get("cpu_amp", False)) or torch.float32
     return dict(
-        metrics=metrics | _costs(scored, diameter),
+        metrics=metrics | count_operations(scored, diameter),
         classes=scored.spec.classes,
         history=curves.to_dict("list"),
         input=_input(scored.spec),
         hardware=f"{_hardware()}, {str(precision).removeprefix('torch.')}",
-    )
-
-
-def _costs(scored: Scored, diameter: float | None) -> dict[str, float]:
-    spec, field = scored.spec, scored.pairs[0][0]
-    runtime = CountingRuntime(scored.model.eval(), spec)
-    if spec.task == "detection":
-        _measurer([runtime], diameter or spec.diameter)(read_image(field.image))
-    else:
-        runtime(np.zeros((1, *spec.input_size, 3), np.uint8))
-    return dict(
-        million_parameters=runtime.parameters / 1e6,
-        billion_multiply_adds=runtime.multiply_adds / 1e9,
     )
 
 
@@ -131,7 +112,7 @@ def measure_fields(
     runtimes = [open_runtime(run / BEST, imports) for run in runs]
     for runtime in runtimes:
         runtime.model.to(get_device())
-    measurer = _measurer(runtimes, diameter)
+    measurer = measurer_of(runtimes, diameter)
     germinated = measurer.detector.germinated
     diameters: dict[tuple[int, int], float | None] = {}
     counts: dict[str, list] = dict(manual=[], machine=[])
@@ -150,45 +131,8 @@ def measure_fields(
             )
         if index in pictured:
             write_image(folder / f"{index}.jpg", draw_against_labels(image, field, predicted))
-    times = _time_stages(runtimes, fields, diameter)
+    times = time_stages(runtimes, fields, diameter)
     return test_results.as_json(counts | dict(metrics=times, hardware=_hardware()))
-
-
-def _measurer(runtimes: Sequence[Runtime], diameter: float | None) -> Measurer:
-    return Measurer(runtimes[0], runtimes[1] if runtimes[1:] else None, diameter=diameter)
-
-
-class _Stopwatch:
-    """A runtime that notes when it was first called, and how long its calls took."""
-
-    def __init__(self, runtime: Runtime) -> None:
-        self.spec, self._runtime = runtime.spec, runtime
-        self.starts: list[float] = []
-        self.seconds = 0.0
-
-    def __call__(self, batch: np.ndarray, **inputs: np.ndarray) -> Outputs:
-        self.starts.append(time.perf_counter())
-        outputs = self._runtime(batch, **inputs)  # arrays, so a GPU has finished
-        self.seconds += time.perf_counter() - self.starts[-1]
-        return outputs
-
-
-def _time_stages(
-    runtimes: Sequence[Runtime], fields: Sequence[Field], diameter: float | None
-) -> dict[str, float]:
-    """Median milliseconds an image, one at a time, after a warm-up and without reading files."""
-    passes = []
-    for field in [fields[0], *fields[:_TIMED_IMAGES]]:
-        image, watches = read_image(field.image), [_Stopwatch(runtime) for runtime in runtimes]
-        measurer = _measurer(watches, diameter or runtimes[0].spec.diameter)
-        started = time.perf_counter()
-        measurer(image)
-        total = time.perf_counter() - started
-        before, networks = watches[0].starts[0] - started, [watch.seconds for watch in watches]
-        stages = dict(zip(("inference_ms", "keypoints_ms"), networks, strict=False))
-        after = total - before - sum(networks)
-        passes.append(dict(stages, preprocess_ms=before, postprocess_ms=after, total_ms=total))
-    return (1000 * pd.DataFrame(passes[1:]).median()).to_dict()
 
 
 def _hardware() -> str:
