@@ -1,7 +1,6 @@
 import json
 import re
 import shlex
-import shutil
 from pathlib import Path
 
 import pandas as pd
@@ -67,22 +66,42 @@ def test_a_stopped_run_goes_on_and_treatments_follow_the_sheet(fields, jobs, mon
     assert [path.is_file() for path in table.files] == [True] * 5
 
 
-def test_the_steps_of_the_manual(pytestconfig, monkeypatch, capsys):
-    page = (pytestconfig.rootpath / "docs/extending.md").read_text(encoding="utf-8")
-    shutil.copytree(pytestconfig.rootpath / "configs", "configs")
+def test_the_steps_of_the_manual(pytestconfig, monkeypatch, jobs, capsys):
+    pages = (pytestconfig.rootpath / "docs" / name for name in ("ablation.md", "extending.md"))
+    text = "".join(page.read_text(encoding="utf-8") for page in pages)
     monkeypatch.syspath_prepend(Path.cwd())
     Path("my_study").mkdir()
-    for language, code in re.findall(r"```(\w+)\n(.*?)```", page, re.DOTALL):
+    for language, code in re.findall(r"```(\w+)\n(.*?)```", text, re.DOTALL):
         if language == "python":
             Path(code.split()[1]).write_text(code)
         else:
-            _, script, *arguments = shlex.split(code)
-            assert main([Path(script).stem, *arguments]) == 0
-    assert "2 of 2 runs are done already" in capsys.readouterr().out
-    table = pd.read_csv("work_dirs/gating/table3_gated.csv")
-    assert table.model.tolist() == ["YOLOv8", "YOLOv8 + gate"]
-    assert (table.AP50.notna().all(), table.AP50_paper[0]) == (True, 0.501)
+            command = shlex.split(code)[1:]
+            assert main(command + ["--budget", "smoke"] * (command[0] == "reproduce")) == 0
+    assert "4 of 8 runs are done already" in capsys.readouterr().out
+    table = pd.read_csv("work_dirs/gating/gating.csv").set_index("model")
+    assert (table.AP50.notna().all(), table.AP50_paper["YOLOv8"]) == (True, 0.501)
+    assert table.million_parameters["YOLOv8 + gate"] > table.million_parameters["YOLOv8"]
+    effects = pd.read_csv("work_dirs/gating/gating.effects.csv")
+    assert {*effects.query("kind == 'switch'").name} == {"MFF", "gate"}
     assert not list(Path("work_dirs").rglob("*.pth"))
+
+
+def test_folds_run_in_a_worker_and_only_true_words_are_inherited(fields):
+    Path("table.py").write_text(
+        "_base_ = 'mmspore::tables/fusarium_table3.py'\nfigures = []\n"
+        "rows = dict.fromkeys(_base_.rows) | {'Compact': 'fusarium/compact_keypoints.py'}"
+    )
+    options = {"measuring.input_size": (48, 48), "train_dataloader.batch_size": 2}
+    options["train_dataloader.num_workers"] = 1
+    shared = dict(data=fields, group_by="image", budget=2, folds=2, cfg_options=options)
+    table = reproduce("table.py", "out", **shared)["table"]
+    assert table.frame[["seeds", "split", "input"]].values.tolist() == [
+        [2, "each of 2 folds in turn", "48 × 48 px"]
+    ]
+    tested = [json.loads(p.read_text())["images"] for p in Path("out").rglob("metrics.json")]
+    assert sorted(tested) == [3, 4]
+    text = table.files[0].read_text(encoding="utf-8")
+    assert ("our own model" in text, "HRNet" in text) == (True, False)
 
 
 @pytest.mark.slow
