@@ -62,6 +62,7 @@ LAYOUTS = {
         *(["a1", "Teb", "CK"], ["A-2", "Teb", 1], ["Well B1", "Azo", 0], ["B02", "Azo", 3]),
     ],
     "grids": [*DOSES, [], *COMPOUNDS],
+    "empty rows inside": [row for each in [*DOSES, *COMPOUNDS] for row in (each, [" "])],
     "no gap": [*DOSES, *COMPOUNDS],
     "side by side": [[*a, *[""] * (5 - len(a)), *b] for a, b in zip(DOSES, COMPOUNDS, strict=True)],
     "titles above": [
@@ -104,6 +105,13 @@ def test_faults_name_the_well(read):
     assert set(read([*DOSES[:2], ["B", 0, "Empty"]])["well"]) == set(WELLS[:3])
     with pytest.raises(UserError, match="this grid of wells has no name"):
         read([["", 1, 2], *DOSES[1:]])
+    with pytest.raises(UserError, match="row 5: these wells are in no grid"):
+        read([*DOSES, ["compound"], *COMPOUNDS[1:]])
+
+
+def test_a_list_is_not_taken_for_a_grid(read):
+    rows = [["image", "compound", "dose", "replicate"], ["x", "Teb", 1, 2], ["y", "A", 1, 2]]
+    assert list(read(rows, ["x.png", "y.png"])["compound"]) == ["Teb", "A"]
 
 
 TWO_PLATES = [f"day{3 - n}/plate{n}/{well}.tif" for n in (1, 2) for well in WELLS]

@@ -161,10 +161,12 @@ def _data_rows(table: Table, header: Header) -> pd.DataFrame:
     """The rows without those that sum up others, and without footnotes."""
     cells = table.cells
     names = {at: "".join(header.names[at : at + 1]) for at in cells}
-    if "image" not in header.names and len(header.names) > 1:
-        while len(cells) > 1 and _is_footnote(cells.iloc[-1]):
-            log.info("%s, %s: read as a note.", table.path, table.where(cells.index[-1:]))
-            cells = cells.iloc[:-1]
+    end = len(cells)
+    while end > 1 and len(header.names) > 1 and _is_footnote(cells.iloc[end - 1], header):
+        end -= 1
+    if end < len(cells):
+        log.info("%s, %s: read as a note.", table.path, table.where(cells.index[end:]))
+        cells = cells.iloc[:end]
     sure, doubtful, repeats = (pd.Series(False, cells.index) for _ in range(3))
     for at, name in names.items():
         if name not in header.roles and name and role_key(name) not in NOTES and at > 0:
@@ -196,9 +198,10 @@ def _data_rows(table: Table, header: Header) -> pd.DataFrame:
     return cells[~sure]
 
 
-def _is_footnote(row: pd.Series) -> bool:
-    texts = set(row) - {""}  # a merged cell fills several
-    return len(texts) == 1 and not (re.match(r"[-+.,]?\d", min(texts)) or names_control(min(texts)))
+def _is_footnote(row: pd.Series, header: Header) -> bool:
+    text, *others = set(row) - {""} or {""}  # a merged cell fills several
+    may_be_image = "image" in header.roles and re.fullmatch(r"[\w*?./\\-]+|.*\.\w{2,4}", text)
+    return not (others or may_be_image or re.match(r"[-+.,]?\d", text) or names_control(text))
 
 
 def _with_worksheets(path: Path, cells: pd.DataFrame, worksheets: pd.Series) -> pd.DataFrame:

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from itertools import pairwise, takewhile
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,6 +13,7 @@ from mmspore.errors import UserError
 
 from .cells import Table, refuse_faults, tidy
 from .grids import Grid
+from .headers import find_header
 from .roles import SERIAL_NAME, SHEET_COLUMNS, folded, name_columns, role_key, split_heading
 from .wells import ROW_LETTERS
 
@@ -25,6 +27,8 @@ class _Map(NamedTuple):
 
 def read_plate_maps(path: Path, grids: Sequence[Grid]) -> Table | None:
     """A table with a row for each well that any grid fills; None if the file has no such grid."""
+    if any(map(_is_list, grids)):
+        return None
     found = [(grid, list(_maps(path, grid))) for grid in grids]
     if grids[0].separator:
         found = [max(found, key=lambda each: len(each[1]))]
@@ -57,70 +61,88 @@ def read_plate_maps(path: Path, grids: Sequence[Grid]) -> Table | None:
     return Table(path, frame, unit_frame.fillna(""), places, found[0][0].separator, "well")
 
 
+def _is_list(grid: Grid) -> bool:
+    """Whether it has a row for each image or well, among which `A` and `1, 2` are only values."""
+    header = find_header(grid, ["image", "well"], SHEET_COLUMNS)
+    if not header or len(header.roles) < 2 or not header.roles & {"image", "well"}:
+        return False
+    return all(len(_column_numbers(header.headings, at)) < 2 for at in range(len(header.headings)))
+
+
 def _maps(path: Path, grid: Grid) -> Iterator[_Map]:
     """Each block that has column numbers along its top, and row letters down its left."""
-    plate = ""
-    for top, row in enumerate(grid.rows[:-1]):
-        texts = [tidy(cell) for cell in dict.fromkeys(row) if cell.strip()]
-        if len(texts) == 2 and role_key(texts[0]) == "plate":
-            plate = texts[1]
-        elif len(texts) == 1 and re.fullmatch(r"plate\W*\w+", folded(texts[0])):
-            plate = texts[0] if re.search(r"\d|\b\w$", texts[0]) else plate
-        for left, cell in enumerate(grid.rows[top + 1]):
-            if len(cell.strip()) != 1 or _row_letter(grid, top, left):
+    numbers = [number for number, row in enumerate(grid.rows) if "".join(row).strip()]
+    rows = [[tidy(cell) for cell in grid.rows[number]] for number in numbers]
+    plate, used = "", set()
+    for top, (row, below) in enumerate(pairwise(rows)):
+        plate = _plate_named(row) or plate
+        for left in range(len(below)):
+            if not _letter(below, left) or _letter(row, left):
                 continue
             if len(columns := _column_numbers(row, left + 1)) < 2:
                 continue
-            rows = {}
-            while letter := _row_letter(grid, top + 1 + len(rows), left):
-                rows[top + 1 + len(rows)] = letter
-            if not rows or "".join(rows.values()) not in ROW_LETTERS:
-                continue
+            end = top + 2
+            while end < len(rows) and _letter(rows[end], left) > _letter(rows[end - 1], left):
+                end += 1
             values = {
-                f"{letter}{number:02}": text
-                for at, letter in rows.items()
-                for column, number in columns.items()
-                if (text := _cell(grid, at, column))
+                f"{_letter(cells, left)}{number:02}": text
+                for cells in rows[top + 1 : end]
+                for at, number in columns.items()
+                if (text := _cell(cells, at))
             }
-            refuse_faults(path, grid.unseen(rows, columns) if values else [])
-            yield _Map(grid.name, plate, _heading(path, grid, top, left), values)
+            used.update((at, left) for at in range(top + 1, end))
+            refuse_faults(path, grid.unseen(numbers[top + 1 : end], columns) if values else [])
+            if not (heading := _heading(grid, rows[max(top - 2, 0) : top + 1], left)):
+                raise UserError(
+                    f"{path}, row {numbers[top] + 1}: this grid of wells has no name. "
+                    "Write one, such as dose or compound, in its top left corner."
+                )
+            yield _Map(grid.name, plate, heading, values)
+    for at, row in enumerate(rows if used else ()):
+        left = next((left for left, cell in enumerate(row) if cell), 0)
+        if _letter(row, left) and any(row[left + 1 :]) and (at, left) not in used:
+            raise UserError(
+                f"{path}, row {numbers[at] + 1}: these wells are in no grid. A grid has the "
+                "numbers of its columns above it, and its rows in order."
+            )
 
 
-def _heading(path: Path, grid: Grid, top: int, left: int) -> str:
-    """The variable is named in the grid's corner, above the grid, or by the worksheet."""
-    above = [_cell(grid, row, left + step) for row in (top - 1, top - 2) for step in (0, 1)]
-    if _row_letter(grid, top - 2, left) or _row_letter(grid, top - 1, left):
-        above = [] if _row_letter(grid, top - 1, left) else above[:2]
-    page = "" if SERIAL_NAME.fullmatch(folded(grid.name)) else grid.name
-    titles = [_cell(grid, top, left), *above, page]
-    titles = [
-        t for t in titles if role_key(t) not in ("", "row", "well", "plate", "row_per_column")
-    ]
-    known = [t for t in titles if name_columns([t, "dose"], SHEET_COLUMNS)[0] in SHEET_COLUMNS]
-    if not titles:
-        raise UserError(
-            f"{path}, row {top + 1}: this grid of wells has no name. "
-            "Write one, such as dose or compound, in its top left corner."
-        )
-    return titles[0] if titles[0] == _cell(grid, top, left) else (known or titles)[0]
+def _plate_named(row: list[str]) -> str:
+    """The name in a row such as `plate, left` or `Plate 2`."""
+    first, *rest = dict.fromkeys(filter(None, row)) or [""]
+    if rest:
+        return rest[0] if len(rest) == 1 and role_key(first) == "plate" else ""
+    return first if re.fullmatch(r"plate\W*(\w*\d\w*|\w)", folded(first)) else ""
 
 
-def _cell(grid: Grid, row: int, column: int) -> str:
-    inside = 0 <= row < len(grid.rows) and column < len(grid.rows[row])
-    return tidy(grid.rows[row][column]) if inside else ""
+def _heading(grid: Grid, rows: list[list[str]], left: int) -> str:
+    """The variable is named in the corner, which is in the last of `rows`, or above, or by tab."""
+    *above, top = rows
+    above = list(takewhile(lambda row: not _letter(row, left), reversed(above)))
+    titles = [_cell(row, at) for row in above if not _plate_named(row) for at in (left, left + 1)]
+    titles += [] if SERIAL_NAME.fullmatch(folded(grid.name)) else [grid.name]
+    titles.sort(
+        key=lambda title: name_columns([title, "dose"], SHEET_COLUMNS)[0] not in SHEET_COLUMNS
+    )
+    labels = ("", "row", "well", "plate", "row_per_column")
+    return next((t for t in [_cell(top, left), *titles] if role_key(t) not in labels), "")
 
 
-def _row_letter(grid: Grid, row: int, column: int) -> str:
-    text = _cell(grid, row, column).upper()
+def _cell(row: list[str], at: int) -> str:
+    return row[at] if at < len(row) else ""
+
+
+def _letter(row: list[str], at: int) -> str:
+    text = _cell(row, at).upper()
     return text if len(text) == 1 and text in ROW_LETTERS else ""
 
 
 def _column_numbers(row: list[str], start: int) -> dict[int, int]:
-    """The positions of the consecutive numbers from `start` on."""
+    """The positions of the rising numbers from `start` on."""
     numbers: dict[int, int] = {}
     for at in range(start, min(start + 24, len(row))):
-        match = re.fullmatch(r"0?(2[0-4]|1\d|[1-9])(?:[.,]0)?", tidy(row[at]))
-        if not match or (numbers and int(match[1]) != numbers[at - 1] + 1):
+        match = re.fullmatch(r"0?(2[0-4]|1\d|[1-9])(?:[.,]0)?", row[at])
+        if not match or (numbers and int(match[1]) <= numbers[at - 1]):
             break
         numbers[at] = int(match[1])
     return numbers

@@ -4,7 +4,7 @@ import difflib
 import logging
 import re
 import unicodedata
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 
 import pandas as pd
@@ -19,10 +19,11 @@ _LONG_WORD = re.compile(r"[^\W\d_]{6,30}")
 
 
 def one_spelling(table: Table, names: pd.Series) -> pd.Series:
-    """Names that differ only in case, extra spaces or a last full stop take the first spelling."""
+    """Names that differ only in case, extra spaces or a last full stop take the commonest form."""
     if names.name in ("replicate", "experiment"):
         names = names.str.replace(r"^(\d+)[.,]0$", r"\1", regex=True)
-    keys = {name: " ".join(folded(name).rstrip(".").split()) for name in names.unique()}
+    spelt = [name for name, _ in Counter(names).most_common()]
+    keys = {name: " ".join(folded(name).rstrip(".").split()) for name in spelt}
     firsts: dict[str, str] = {}
     for name, key in keys.items():
         if firsts.setdefault(key, name) != name:
@@ -90,14 +91,17 @@ def _stray_controls(frame: pd.DataFrame, column: str) -> Iterator[tuple[str, str
     """Names that occur only at dose 0, each after the tested name that it resembles."""
     doses = frame.groupby(column)["dose"].agg(["min", "max"])
     tested = {folded(name): name for name in doses.index[doses["max"] > 0]}
-    strays = [name for name in doses.index[doses["max"] == 0] if name and not names_control(name)]
+    strays = [name for name in doses.index[doses["max"] == 0] if name]
+    strays = [name for name in strays if not any(map(names_control, name.split()))]
     for stray in strays[:100]:
         text = folded(stray)
         close = difflib.get_close_matches(text, tested, cutoff=0.6)
-        close += [key for key in tested if len(text) > 2 and key.startswith(text)]
+        close += [
+            key for key in tested if min(len(text), len(key)) > 2 and (text in key or key in text)
+        ]
         for name in map(tested.__getitem__, close):
             # Isolates are numbered alike, and one that failed to grow may have only its control.
             same_digits = sorted(re.findall(r"\d", name)) == sorted(re.findall(r"\d", stray))
-            if same_digits or doses["min"][name] > 0:
+            if column == "compound" or same_digits or doses["min"][name] > 0:
                 yield name, stray
                 break
