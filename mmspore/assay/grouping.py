@@ -2,7 +2,7 @@
 
 import posixpath
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
 
@@ -57,13 +57,18 @@ class Grouping:
             raise UserError(f"--pool {min(kept_apart)}: that column always keeps samples apart")
         refuse_faults(path, merging_faults(sheet, by, pool))
         match_controls(sheet, by, control)  # An unclear control is refused before any model runs.
-        blocks = [c for c in treatment if c in (*by, *BLOCK_COLUMNS)]
-        order = sheet[treatment]
+        return cls(sheet, treatment, by, control).ordered()
+
+    def ordered(self) -> Self:
+        """With controls first, then by compound, dose and replicate."""
+        sheet = self.sheet
+        blocks = [c for c in self.treatment if c in (*self.by, *BLOCK_COLUMNS)]
+        order = sheet[self.treatment]
         order = order[blocks].assign(_treated=~is_control(sheet)).join(order.drop(columns=blocks))
         if "replicate" in sheet:
             order = order.assign(_digits=sheet["replicate"].str.len(), _name=sheet["replicate"])
-        ordered = sheet.loc[order.sort_values(list(order), kind="stable").index]
-        return cls(ordered.reset_index(drop=True), treatment, by, control)
+        rows = order.sort_values(list(order), kind="stable").index
+        return replace(self, sheet=sheet.loc[rows].reset_index(drop=True))
 
     def titles(self, rows: pd.DataFrame) -> list[str]:
         """Each row's treatment in words, such as `Prochloraz 5 ppm`."""
