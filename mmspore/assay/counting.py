@@ -2,7 +2,7 @@
 
 import logging
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -19,17 +19,30 @@ from .spores import Spores, measure_spores
 log = logging.getLogger(__name__)
 
 Calibration = Mapping[str, float | None]
+# A calibration that was typed with two digits can be this far off.
+_ROUNDING = 0.05
 
 
 def calibrate(
-    sheet: pd.DataFrame, images: Iterable[str], um_per_px: float | None, rule: Rule
+    sheet: pd.DataFrame, in_files: Calibration, um_per_px: float | None, rule: Rule
 ) -> Calibration:
-    """Each image's µm per pixel: the sheet's, or else `um_per_px`. It must suit the rule."""
+    """Each image's µm per pixel: the sheet's, `um_per_px`, or else its file's own.
+
+    What the user gives must agree with the file, and suit the rule.
+    """
     if um_per_px is not None and not 0 < um_per_px < math.inf:
         raise UserError(f"--um-per-px {um_per_px}: give a pixel's width in µm, above 0")
-    scales = dict.fromkeys(images, um_per_px)
+    scales = dict.fromkeys(in_files, um_per_px)
     if "um_per_px" in sheet:
         scales |= sheet.set_index("image")["um_per_px"].dropna().to_dict()
+    for name, own in in_files.items():
+        given = scales[name] = scales[name] or own
+        if own and given and not math.isclose(given, own, rel_tol=_ROUNDING):
+            raise UserError(
+                f"{name} says that a pixel is {own:.4g} µm wide, but "
+                f"{'--um-per-px' if given == um_per_px else 'the sample sheet'} gives {given:g}.\n"
+                "Leave that out or, if the file is wrong, add --ignore-file-calibration."
+            )
     listed = {name: scales[name] for name in sheet["image"]}
     if rule.unit == "µm" and (missing := [name for name, scale in listed.items() if not scale]):
         raise UserError(
@@ -48,7 +61,8 @@ class Counting:
     germinated: tuple[str, ...] | None
     rule: Rule
     um_per_px: Calibration
-    skip_blurred: bool = False
+    # None leaves out only the fields that are too blurred to count.
+    skip_blurred: bool | None = None
     # Classes that are not spores, though their names do not say so.
     ignored: tuple[str, ...] = ()
 

@@ -9,10 +9,18 @@ from mmspore.records.geometry import box_centres, box_sizes
 MOST_BLUR = 2.5
 # Any camera blurs by a pixel or so, which is much of a small spore.
 MOST_BLUR_PX = 1.6
+# Past both of these, models lose a tenth to all of the spores. No sharp real field has got there.
+COUNTABLE_BLUR, COUNTABLE_BLUR_PX = 3.0, 1.8
 
 
 def is_blurred(field: Field) -> bool:
     return field.notes.get("blur", 0) > MOST_BLUR and field.notes["blur_px"] > MOST_BLUR_PX
+
+
+def is_too_blurred(field: Field) -> bool:
+    """For a model. What a person has marked, they could see."""
+    blur, blur_px = field.notes.get("blur", 0), field.notes.get("blur_px", 0)
+    return field.origin == "predicted" and blur > COUNTABLE_BLUR and blur_px > COUNTABLE_BLUR_PX
 
 
 def in_clumps(boxes: np.ndarray) -> np.ndarray:

@@ -11,7 +11,7 @@ from mmspore.records.bodies import four_points, outline_areas, outline_widths, p
 from mmspore.records.classes import are_spores
 from mmspore.records.geometry import body_lengths, tube_lengths
 
-from .quality import in_clumps, is_blurred
+from .quality import in_clumps, is_blurred, is_too_blurred
 from .rules import ANY_TUBE, Rule
 from .tally import Measure, Tally
 from .tube_lengths import EDGE_PX, TubeLengths, measure_tubes, tip_margins
@@ -49,6 +49,8 @@ class Spores:
     by_tube: dict[Measure, np.ndarray]
     each_tube: TubeLengths
     blurred: bool
+    # Whether the whole field is left out for its blur.
+    skipped: bool
     has_rate: bool
     has_points: bool
 
@@ -78,7 +80,7 @@ def measure_spores(
     germinated: Sequence[str] | None,
     rule: Rule = ANY_TUBE,
     um_per_px: float | None = None,
-    skip_blurred: bool = False,
+    skip_blurred: bool | None = None,
     ignored: Sequence[str] = (),
 ) -> Spores:
     """Apply the border rule and `rule`. `germinated` names the classes that have a visible tube."""
@@ -118,8 +120,9 @@ def measure_spores(
     unknown = np.full(len(objects), np.nan)
     at_edge, blurred = _cut_bodies(field, body), is_blurred(field)
     is_spore = are_spores(field.classes, ignored)[objects.labels]
+    skipped = is_too_blurred(field) if skip_blurred is None else blurred and skip_blurred
     return Spores(
-        counted=is_spore & ~((at_edge & has_shapes) | (blurred and skip_blurred)),
+        counted=is_spore & ~((at_edge & has_shapes) | skipped),
         germinated=np.where(visible & ~short, 1.0, np.nan if germinated is None else 0.0),
         points=points,
         body_length=body * scale,
@@ -146,6 +149,7 @@ def measure_spores(
         by_tube=by_tube,
         each_tube=tubes,
         blurred=blurred,
+        skipped=skipped,
         has_rate=germinated is not None,
         has_points=has_points,
     )

@@ -25,6 +25,7 @@ CAMERA = (1600, 1200)
 # Not the seed of any shipped model's training set.
 _SEED = 7000
 _MOST_SIMULATED = 20
+_ROLL = 53  # px: a prime, so that no roll comes round again
 
 
 class Files:
@@ -65,9 +66,19 @@ class Files:
         return self._as_bmp(self.simulated("fusarium", count, size=CAMERA))
 
     def repeated(self, fields: Sequence[Field], count: int) -> Path:
-        """A folder of `count` files, which goes through `fields` again and again."""
-        recipe = [str(field.path) for field in fields], count
-        return self.kept("images", recipe, lambda folder: _link(fields, count, folder))
+        """A folder of `count` files: `fields`, then the same again, rolled further each time.
+
+        Plain copies would be counted only once.
+        """
+
+        def make(folder: Path) -> None:
+            _link(fields, min(count, len(fields)), folder)
+            for number in range(len(fields), count):
+                turn, field = number // len(fields), fields[number % len(fields)]
+                image = np.roll(read_image(field.image), (turn * _ROLL, turn * 2 * _ROLL), (0, 1))
+                write_image(folder / f"{number:05d}{field.path.suffix}", image)
+
+        return self.kept("rolled", ([str(field.path) for field in fields], count), make)
 
     def short_training_set(self, count: int) -> Path:
         """data.yaml for `count` of the BMP files, and one to validate on."""

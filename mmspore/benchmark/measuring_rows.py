@@ -134,7 +134,7 @@ def _on_pollen(bench: Bench, result: RowResult, model: str | Path, name: str, sc
     """Fills `result` with our line, which it returns, and then the peer's."""
     truth = bench.files.pollen
     images = bench.files.repeated(truth, bench.images)
-    result.notes.append(f"{bench.images} {_described(bench)} files, {len(truth)} of them distinct.")
+    result.notes.append(f"{bench.images} {_described(bench)} files, of {len(truth)} fields.")
     ours, table = _ours(bench, name, model, images)
     if scored:
         distinct = truth[0].path.parent

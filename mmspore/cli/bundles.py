@@ -2,7 +2,7 @@ import argparse
 from pathlib import Path
 
 from .dose_response import add_grouping_options
-from .options import add_import_option, add_launcher_option, add_score_option
+from .options import add_image_options, add_import_option, add_launcher_option, add_score_option
 from .process import keep_image_memory
 
 
@@ -14,9 +14,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_score_option(parser)
     add_import_option(parser)
     add("--from-labels", action="store_true", help="measure label files instead of running a model")
-    add("--fuse", action="store_true", help="merge the focal planes of each multi-page TIFF")
+    add_image_options(parser)
     add("--samples", type=Path, metavar="SHEET", help="CSV or xlsx with each image's accession")
-    add("--um-per-px", type=float, metavar="X", help="a pixel's width in µm, unless in the sheet")
     add_grouping_options(parser)
     add(
         "--ignore",

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from mmspore.errors import UserError
 
 from .dose_response import add_curve_options, print_some
-from .options import add_launcher_option, add_model_options
+from .options import add_image_options, add_launcher_option, add_model_options
 from .process import keep_image_memory
 
 if TYPE_CHECKING:
@@ -28,8 +28,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--trust-model", action="store_true", help="go on though the model does not suit the images"
     )
     add("--from-labels", action="store_true", help="count label files instead of running a model")
-    add("--fuse", action="store_true", help="merge the focal planes of each multi-page TIFF")
-    add("--skip-blurred", action="store_true", help="leave blurred fields out, not only flag them")
+    add_image_options(parser)
+    add(
+        "--skip-blurred",
+        action=argparse.BooleanOptionalAction,
+        help="leave out all blurred fields, or none. Default: those too blurred to count",
+    )
     add("--samples", type=Path, metavar="SHEET", help="CSV or xlsx that says what each image shows")
     add(
         "--starter-sheet",
@@ -37,7 +41,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="SHEET",
         help="only write a sample sheet for the images, to fill in (.csv or .xlsx)",
     )
-    add("--um-per-px", type=float, metavar="X", help="a pixel's width in µm, unless in the sheet")
     for option, meaning in (
         ("--germinated", "means germinated"),
         ("--ungerminated", "means not germinated"),

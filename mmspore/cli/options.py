@@ -24,6 +24,23 @@ def add_diameter_option(parser: ArgumentParser) -> None:
     )
 
 
+def add_image_options(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--channel", metavar="C", help="the channel to measure, by name or by number from 1")
+    add("--fuse", action="store_true", help="take a TIFF's undescribed pages as focal planes")
+    add(
+        "--um-per-px",
+        type=float,
+        metavar="X",
+        help="a pixel's width in µm, unless the files or the sheet give it",
+    )
+    add(
+        "--ignore-file-calibration",
+        action="store_true",
+        help="pass over the pixel sizes and times that the files hold, where those are wrong",
+    )
+
+
 def add_launcher_option(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--launcher",

@@ -90,7 +90,7 @@ class BundleRun(Run[Bundles]):
             else pd.DataFrame({"image": list(source.images)})
         )
         self.grouping = group_by_accession(sheet, Path(samples or ""), options.by, options.pool)
-        self.um_per_px = calibrate(sheet, source.images, options.um_per_px, ANY_TUBE)
+        self.um_per_px = calibrate(sheet, source.calibrations(), options.um_per_px, ANY_TUBE)
         self._labelled = reviewed_fields(Path(manual), source) if manual else {}
         for field in self._labelled.values():
             check_classes(field.classes, options.ignore, manual)
@@ -117,7 +117,7 @@ class BundleRun(Run[Bundles]):
 
     def result(self) -> Bundles:
         """The tables, from the counts that are at hand. Other sections are counted first."""
-        for name in self.source.images.keys() - self._rows.keys():
+        for name in set(self.distinct) - self._rows.keys():
             if field := self._field_or_failure(name):
                 self.count(field)
         statuses = {name: self.status(name) for name in self.source.images}

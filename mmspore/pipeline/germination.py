@@ -27,6 +27,7 @@ from mmspore.records.geometry import spore_sizes
 from mmspore.visualization.overlays import Layer
 from mmspore.visualization.spore_pictures import spore_layers
 
+from .frames import group_by_folder, with_frames_apart
 from .manual import SAMPLE_FILE, ManualScoring, offer_sample
 from .model_check import check_model
 from .model_choice import choose_models
@@ -40,6 +41,7 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
+TOO_BLURRED = "left out: blurred"
 _RESPONSES = ("degree", "tube_length", "traced_degree")
 _CURVE_COLUMNS = [
     *("response", "curve", "ec50", "ec50_se", "ec50_lower", "ec50_upper"),
@@ -99,6 +101,7 @@ class _Count(NamedTuple):
     tally: Tally
     notes: Mapping[str, float]
     body_sizes: np.ndarray
+    too_blurred: bool
 
 
 class GerminationRun(Run[Germination]):
@@ -119,7 +122,7 @@ class GerminationRun(Run[Germination]):
         super().__init__(options, model, meanings)
 
         # Everything that the user typed is checked before a model is loaded.
-        self.grouping = self._group()
+        self.grouping = self._with_frames(self._group())
         sheet, source = self.grouping.sheet, self.source
         self._has_curves = "dose" in sheet or "time" in sheet
         if self._has_curves:
@@ -127,7 +130,7 @@ class GerminationRun(Run[Germination]):
 
             find_curve(options.curve)
         _check_reference(options.reference, sheet)
-        um_per_px = calibrate(sheet, source.images, options.um_per_px, self.rule)
+        um_per_px = calibrate(sheet, source.calibrations(), options.um_per_px, self.rule)
         self.manual = ManualScoring(Path(options.manual), source) if options.manual else None
 
         log.info(meanings.describe(source.classes, source.germinated))
@@ -151,17 +154,22 @@ class GerminationRun(Run[Germination]):
     def style(self) -> object:
         return self.counting.call_settings
 
+    def status(self, name: str) -> str:
+        status = super().status(name)
+        is_left_out = status == "ok" and name in self._counts and self._counts[name].too_blurred
+        return TOO_BLURRED if is_left_out else status
+
     def recount(self, name: str) -> tuple[Field, Spores]:
         """One image as it now stands. The next `result` takes it in."""
         return self._count(self.field(name))
 
     def result(self) -> Germination:
         """The tables, from the counts that are at hand. Other images are counted first."""
-        for name in self.source.images.keys() - self._counts.keys():
+        for name in set(self.distinct) - self._counts.keys():
             if field := self._field_or_failure(name):
                 self._count(field)
         grouping, counting, sizes = self.grouping, self.counting, BodySizes()
-        counts = {name: self._counts[name] for name in self.source.images if name in self._counts}
+        counts = {name: self._counts[name] for name in self.distinct if name in self._counts}
         for name, count in counts.items():
             sizes.add(name, count.body_sizes)
         tallies = {name: count.tally for name, count in counts.items()}
@@ -222,12 +230,13 @@ class GerminationRun(Run[Germination]):
     def _count(self, field: Field) -> tuple[Field, Spores]:
         spores = self.counting(field)
         sizes = spore_sizes(field.objects.boxes, spores.body_length)[spores.counted]
-        self._counts[field.name] = _Count(spores.tally(), field.notes, sizes)
+        self._counts[field.name] = _Count(spores.tally(), field.notes, sizes, spores.skipped)
         return field, spores
 
     def _unedited_tally(self, name: str) -> Tally | None:
         """A check is of the model, so a person's edits play no part in it."""
-        return None if name in self.failed else self.counting(self.predicted(name)).tally()
+        spores = None if name in self.failed else self.counting(self.predicted(name))
+        return spores.tally() if spores and not spores.skipped else None
 
     def _group(self) -> Grouping:
         options = self.options
@@ -237,7 +246,10 @@ class GerminationRun(Run[Germination]):
             return Grouping.of_sheet(sheet, path, options.by, options.pool, options.control)
         if options.by or options.pool or options.control:
             raise UserError("--by, --pool and --control go with a sample sheet: give --samples")
-        return Grouping.of_folders(self.source.images)
+        return group_by_folder(self.source.images)
+
+    def _with_frames(self, grouping: Grouping) -> Grouping:
+        return with_frames_apart(grouping, self.source.images)
 
     def _fit(self, replicates: pd.DataFrame) -> tuple["DoseResponse", ...]:
         from mmspore.assay.dose_response import fit_dose_response
@@ -264,11 +276,9 @@ class GerminationRun(Run[Germination]):
             images[["spores", "left_out", "clumped", "cut_tubes", "untraced"]].sum().to_dict(),
         )
         if blurred := images["image"][images["flags"] == "blurred"].tolist():
-            skipped = self.options.skip_blurred
-            fate = "left out" if skipped else "counted; --skip-blurred leaves them out"
-            log.warning(
-                "Blurred images: %d (%s). They are %s.", len(blurred), first_few(blurred, 3), fate
-            )
+            log.warning("Blurred images: %d (%s).", len(blurred), first_few(blurred, 3))
+        if left_out := (images["status"] == TOO_BLURRED).sum():
+            log.warning("%d of them are left out; --no-skip-blurred would count them.", left_out)
 
 
 def _check_reference(reference: str | None, sheet: pd.DataFrame) -> None:

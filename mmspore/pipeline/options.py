@@ -23,9 +23,11 @@ class Options:
     score: float | None = None
     imports: Sequence[str] = ()
     from_labels: bool = False
+    channel: str | int | None = None
     fuse: bool = False
     samples: Path | str | None = None
     um_per_px: float | None = None
+    ignore_file_calibration: bool = False
     by: Sequence[str] = ()
     pool: Sequence[str] = ()
     manual: Path | str | None = None
@@ -64,7 +66,11 @@ class GerminationOptions(Options):
     ungerminated: Sequence[str] = ()
     ignore: Sequence[str] = ()
     min_tube: str | None = None
-    skip_blurred: bool = False
+    skip_blurred: bool | None = None
+    time_lapse: bool = False
+    interval: str | None = None
+    start: str | None = None
+    at: str | None = None
     control: str | None = None
     curve: str = "LL.3"
     reference: str | None = None

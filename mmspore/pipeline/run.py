@@ -7,6 +7,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from datetime import datetime
+from functools import cached_property
 from importlib import metadata
 from pathlib import Path
 from typing import Any, ClassVar, Generic, TypeVar
@@ -15,16 +16,19 @@ from threadpoolctl import threadpool_limits
 from tqdm import tqdm
 
 from mmspore import __version__
+from mmspore.assay.grouping import Grouping
 from mmspore.errors import UserError
 from mmspore.inference.parallel import in_parallel
 from mmspore.io.files import write_json
 from mmspore.io.images import image_size
 from mmspore.io.results.folder import EDITS, FORMAT_VERSION, RUN_FILE, ResultFolder
 from mmspore.io.results.store import digest
+from mmspore.io.tables.cells import first_few
 from mmspore.records import Field, ImageRef
 from mmspore.records.classes import Meanings
 from mmspore.visualization.overlays import Layer
 
+from .copies import find_copies
 from .edits import Edits, read_edits, write_edits
 from .image_files import ImageFiles
 from .model_choice import ModelChoice
@@ -48,6 +52,7 @@ class Run(ABC, Generic[Result]):
     command: ClassVar[str]
     # The CSV files that it always writes.
     tables: ClassVar[tuple[str, ...]]
+    grouping: Grouping
 
     def __init__(
         self, options: Options, model: ModelChoice | None, meanings: Meanings | None = None
@@ -92,9 +97,20 @@ class Run(ABC, Generic[Result]):
 
     def fields(self) -> Iterator[Field]:
         """Those of the images that do not fail, in order. None is kept, so memory is level."""
-        return filter(None, map(self._field_or_failure, self.source.images))
+        return filter(None, map(self._field_or_failure, self.distinct))
+
+    @cached_property
+    def copies(self) -> dict[str, str]:
+        """The image that is counted in its place, by the name of each copy of another."""
+        return find_copies(self.source, self.grouping, self._is_persons)
+
+    @property
+    def distinct(self) -> list[str]:
+        return [name for name in self.source.images if name not in self.copies]
 
     def status(self, name: str) -> str:
+        if name in self.copies:
+            return f"copy of {self.copies[name]}"
         return f"failed: {self.failed[name]}" if name in self.failed else "ok"
 
     def edits(self, name: str) -> Edits:
@@ -122,6 +138,7 @@ class Run(ABC, Generic[Result]):
             self._check_sample()
             self._visit(rank, files.keep if self.options.tables_only else files.write)
             self._announce_failures()
+            self._announce_copies()
             files.announce()
             with self.folder.replacing() as staging:
                 result, record = self.write_tables(staging), self.record()
@@ -144,6 +161,7 @@ class Run(ABC, Generic[Result]):
             "has_points": self.source.has_points,
             "images": len(self.source.images),
             "failed": self.failed,
+            "copies": self.copies,
             "versions": {
                 "mmspore": __version__,
                 "python": platform.python_version(),
@@ -162,8 +180,10 @@ class Run(ABC, Generic[Result]):
         def visit(name: str) -> None:
             pixels = self.source.pixels(name)
             field = self._field_or_failure(name, pixels)
+            if field and len(self.source.images) > 1 and pixels.cache_info().currsize:  # type: ignore[attr-defined]
+                self.source.sketch(name, pixels)
             if field and not (rank.number and self.options.tables_only):
-                finish(field, pixels, digest(self.source.key(name), self.edits(name).key))
+                finish(field, pixels, self._key(name))
 
         names, largest = rank.to_visit(self.source.images), _largest(self.source.images.values())
         bar = dict(desc="Measuring", unit="image", delay=1, leave=False, disable=bool(rank.number))
@@ -171,6 +191,15 @@ class Run(ABC, Generic[Result]):
         with threadpool_limits(1, "blas"):
             for _ in tqdm(in_parallel(visit, names, largest), total=len(names), **bar):
                 pass
+
+    def _key(self, name: str) -> str:
+        """Changes whenever `field` does."""
+        return digest(self.source.key(name), self.edits(name).key)
+
+    def _is_persons(self, name: str) -> bool:
+        """Whether somebody has worked on the image, which a copy of it must not undo."""
+        labelled = self.source.fields.get(name) if isinstance(self.source, LabelSource) else None
+        return self._edits_path(name).is_file() or bool(labelled and labelled.origin != "predicted")
 
     def _field_or_failure(self, name: str, pixels: Pixels | None = None) -> Field | None:
         if name not in self.failed:
@@ -197,6 +226,13 @@ class Run(ABC, Generic[Result]):
             raise UserError(f"no image could be measured: {next(iter(self.failed.values()))}")
         for cause in self.failed.values():
             log.warning("Not measured: %s", cause)
+
+    def _announce_copies(self) -> None:
+        if self.copies:
+            named = first_few((f"{copy} of {kept}" for copy, kept in self.copies.items()), 3)
+            log.warning(
+                "%d images are copies, and are not counted again: %s", len(self.copies), named
+            )
 
     def _edits_path(self, name: str) -> Path:
         return self.folder.path / EDITS / f"{name}.json"

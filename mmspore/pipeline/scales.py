@@ -1,4 +1,4 @@
-"""The scale of a run's images: found once for each image size, then kept."""
+"""The scale of a run's images: found once for each image size and calibration, then kept."""
 
 import logging
 import threading
@@ -11,11 +11,14 @@ import numpy as np
 
 from mmspore.errors import UserError
 from mmspore.inference.scale import Loader, spread_sample
-from mmspore.io.images import image_size
+from mmspore.io.images import image_info
 from mmspore.io.results.store import Store, digest, image_stamp
 from mmspore.records import ImageRef
 
 log = logging.getLogger(__name__)
+
+# Width, height and the file's own calibration, which tells objectives apart.
+_Kind = tuple[int, int, float | None]
 
 
 class Scales:
@@ -42,20 +45,21 @@ class Scales:
         """The body length in px in images like this one. None if too few spores show."""
         with self._searching:
             if name not in self._diameters:
-                size, alike = self._groups.get(name, (None, [name]))
-                self._diameters |= dict.fromkeys(alike, size and self._settle(size, alike))
+                kind, alike = self._groups.get(name, (None, [name]))
+                self._diameters |= dict.fromkeys(alike, kind and self._settle(kind, alike))
             return self._diameters[name]
 
     @cached_property
-    def _groups(self) -> dict[str, tuple[tuple[int, int], list[str]]]:
+    def _groups(self) -> dict[str, tuple[_Kind, list[str]]]:
         groups = defaultdict(list)
         for name, image in self._images.items():
             with suppress(UserError):  # Measuring the image will report it.
-                groups[image_size(image)].append(name)
-        return {name: (size, alike) for size, alike in groups.items() for name in alike}
+                info = image_info(image)
+                groups[info.width, info.height, info.um_per_px].append(name)
+        return {name: (kind, alike) for kind, alike in groups.items() for name in alike}
 
-    def _settle(self, size: tuple[int, int], names: list[str]) -> float | None:
-        key = digest(self._key, size)
+    def _settle(self, kind: _Kind, names: list[str]) -> float | None:
+        key, size = digest(self._key, kind), kind[:2]
         known = self._store.load_data("scales", key)
         # Where nothing was found, images that came since may do better.
         if not (

@@ -8,6 +8,7 @@ import threading
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import cache, cached_property
 from pathlib import Path
@@ -20,7 +21,8 @@ from mmspore.errors import UserError
 from mmspore.inference.measurer import Measurer, called
 from mmspore.inference.scale import can_find_scale
 from mmspore.inference.spec import ModelSpec
-from mmspore.io.images import list_images, read_image
+from mmspore.io.images import image_info, list_images, read_image
+from mmspore.io.images.likeness import sketch
 from mmspore.io.results.folder import OVERLAYS, STORE
 from mmspore.io.results.store import Record, Store, digest, image_stamp
 from mmspore.io.tables.sheets import read_sheet
@@ -108,6 +110,20 @@ class Source(ABC):
         except UserError as error:
             raise ImageError(str(error)) from error
 
+    def sketch(self, name: str, pixels: Pixels) -> np.ndarray:
+        """What tells the image from others."""
+        if (stored := self._store.load_data("sketches", key := self._image_key(name))) is None:
+            self._store.save_data("sketches", key, stored := sketch(pixels()).tobytes().hex())
+        return np.frombuffer(bytes.fromhex(stored), np.int8)
+
+    def calibrations(self) -> dict[str, float | None]:
+        """Each image's µm per pixel, where its file says."""
+        found: dict[str, float | None] = dict.fromkeys(self.images)
+        for name, image in () if self._options.ignore_file_calibration else self.images.items():
+            with suppress(UserError):  # Measuring the image will report it.
+                found[name] = image_info(image).um_per_px
+        return found
+
     def read_sheet(self, path: Path) -> pd.DataFrame:
         """The sample sheet, checked against the images. Unreadable ones may be absent from it."""
         optional = {*self.unlabelled, *self.unreadable}
@@ -136,7 +152,13 @@ class ModelSource(Source):
         self, options: Options, model: ModelChoice, meanings: Meanings | None = None
     ) -> None:
         super().__init__(options, meanings)
-        self.images = list_images(options.inputs, exclude=[Path(options.out) / OVERLAYS])
+        own_pictures, is_series = (
+            Path(options.out) / OVERLAYS,
+            getattr(options, "time_lapse", False),
+        )
+        self.images = list_images(
+            options.inputs, [own_pictures], options.channel, is_series and not options.fuse
+        )
         self.model = model
         self._keys: dict[str, str] = {}
         # Body length in px, by the name of each image seen so far.

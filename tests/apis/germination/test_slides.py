@@ -96,16 +96,17 @@ def test_traced_figures_reach_every_table_and_the_overlay(tmp_path):
     assert (abs(overlay - np.array([90, 255, 170])).max(axis=2) < 50).sum() > 50
 
 
-def test_blurred_fields_are_flagged_and_left_out_on_request(tmp_path, caplog):
+def test_blurred_fields_are_flagged_and_left_out(tmp_path, caplog):
     sharp, soft, lost = simulate("fusarium", "in", 3, 606, **SMALL)
     for field, sigma in ((soft, 5), (lost, 16)):
         write_image(field.path, noisy(cv2.GaussianBlur(read_image(field.path), (0, 0), sigma)))
-    kept = measure("in", diameter=64)
+    kept = germination(["in"], "in_out", "fusarium", diameter=64, skip_blurred=False)
     assert kept.images["flags"].tolist() == ["", "blurred", "blurred"]
     assert kept.treatments.spores[0] == kept.images.spores.sum() > kept.images.spores[0]
     assert "Blurred images: 2" in caplog.text and "blurred" in kept.treatments["flags"][0]
 
-    skipped = germination(["in"], "in_out", "fusarium", diameter=64, skip_blurred=True)
+    skipped = germination(["in"], "in_out", "fusarium", diameter=64)
+    assert skipped.images.status.tolist() == ["ok", "left out: blurred", "left out: blurred"]
     row = skipped.treatments.iloc[0]
     assert (row.spores, row.germinated) == (kept.images.spores[0], kept.images.germinated[0])
     assert (row.blurred_images, row.spores + row.left_out) == (2, len(kept.spores))
@@ -153,12 +154,13 @@ def test_every_way_of_saving_a_field_gives_its_counts(tmp_path):
     turned = Image.Exif()
     turned[ExifTags.Base.Orientation] = 6
     picture.rotate(90, expand=True).save(folder / "turned.JPG", exif=turned, quality=98)
-    result = measure("in", diameter=64)
-    plain = result.images.iloc[0]
-    assert len(result.images) == 6 and plain.spores >= 8
-    assert (result.images.spores == plain.spores).all()
-    assert result.images.germinated.tolist() == pytest.approx([plain.germinated] * 6, abs=1)
-    corners = result.spores.groupby("image").x0.min()
+    results = {path.name: measure(str(path), diameter=64) for path in sorted(folder.iterdir())}
+    plain = results["a.bmp"].images.iloc[0]
+    assert len(results) == 6 and plain.spores >= 8
+    for result in results.values():
+        assert result.images.spores[0] == plain.spores
+        assert result.images.germinated[0] == pytest.approx(plain.germinated, abs=1)
+    corners = {name: result.spores.x0.min() for name, result in results.items()}
     assert corners["turned.JPG"] == pytest.approx(corners["a.bmp"], abs=1)
 
 
