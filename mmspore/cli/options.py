@@ -58,13 +58,18 @@ def add_model_options(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--model",
         metavar="M",
-        help="a checkpoint, an exported model, or a shipped one: fusarium, botrytis, pollen, "
-        "magnaporthe, rice",
+        help="a checkpoint, an exported model, or a shipped one: germling (any species), "
+        "fusarium, botrytis, pollen, magnaporthe",
+    )
+    parser.add_argument(
+        "--examples",
+        metavar="FILE",
+        help="for germling: a Labelme file in which a few spore bodies are boxed or outlined",
     )
     parser.add_argument(
         "--keypoints",
         metavar="K",
-        help="a keypoint model, for tube lengths; fusarium brings its own, and 'none' skips it",
+        help="a four-point model, which gives tube lengths to a model that finds only boxes",
     )
     add_score_option(parser)
     add_diameter_option(parser)

@@ -1,4 +1,4 @@
-"""The scale, the detector, then the keypoint model."""
+"""The scale, the spores, then their points and tubes."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -7,7 +7,7 @@ import numpy as np
 
 from mmspore.assay.shares import follow_field
 from mmspore.records import Objects, in_classes
-from mmspore.records.bodies import without_collapsed_bodies
+from mmspore.records.bodies import four_points, without_collapsed_bodies
 
 from .confidence import CANDIDATE, sure_and_candidates
 from .detection import detect
@@ -15,10 +15,14 @@ from .keypoints import locate_keypoints
 from .runtime import Runtime
 from .scale import Loader, can_find_scale, detect_at_own_scale, find_diameter
 from .spec import ModelSpec
+from .tracing import with_traced_tubes
 
 
 class Measurer:
-    """Turns RGB images into records. `score` and `diameter` override the model's own."""
+    """Turns RGB images into records. `score` and `diameter` override the model's own.
+
+    `tracer` is a germling network, which follows the tubes that `keypoints` points to.
+    """
 
     def __init__(
         self,
@@ -26,8 +30,9 @@ class Measurer:
         keypoints: Runtime | None = None,
         score: float | None = None,
         diameter: float | None = None,
+        tracer: Runtime | None = None,
     ) -> None:
-        self._detector, self._keypoints = detector, keypoints
+        self._detector, self._keypoints, self._tracer = detector, keypoints, tracer
         self.detector = detector.spec
         self.keypoints = keypoints.spec if keypoints else None
         self.score_threshold = self.detector.score_threshold if score is None else score
@@ -37,7 +42,8 @@ class Measurer:
 
     def __call__(self, image: np.ndarray, germinated: Sequence[str] | None = None) -> Objects:
         """Spores of the `germinated` classes (by default the model's) get their tubes measured."""
-        return self.measure(image, germinated, self.find_diameter([lambda: image]))
+        found = self.measure(image, germinated, self.find_diameter([lambda: image]))
+        return found if found.tubes is None else replace(found, keypoints=four_points(found))
 
     def measure(
         self, image: np.ndarray, germinated: Sequence[str] | None, expected: float | None
@@ -74,7 +80,10 @@ class Measurer:
         with_tubes = in_classes(self.detector.classes, names)[found.labels]
         keypoints = np.full((len(found), 4, 2), np.nan)
         keypoints[with_tubes], _ = locate_keypoints(self._keypoints, image, found.boxes[with_tubes])
-        return without_collapsed_bodies(replace(found, keypoints=keypoints))
+        found = without_collapsed_bodies(replace(found, keypoints=keypoints))
+        if self._tracer is None or found.tubes is not None:
+            return found
+        return with_traced_tubes(self._tracer, image, found, tails_are_final=False)
 
 
 def called(found: Objects, spec: ModelSpec) -> Objects:

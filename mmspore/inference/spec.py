@@ -43,6 +43,8 @@ class ModelSpec:
     # Germlings: the `Examples` of the species that it was trained on, for bodies `diameter` px
     # long. None for a model of any species, which needs the user's.
     examples: dict[str, Any] | None = None
+    # The shipped models that stand in for this one where another task is wanted, by that task.
+    companions: dict[str, str] = field(default_factory=dict)
     # The training data in words, for logs and reports.
     trained_on: str = "unknown"
     simulated: bool = False

@@ -111,13 +111,15 @@ class GerminationRun(Run[Germination]):
 
     def __init__(self, options: GerminationOptions) -> None:
         self.rule, model = Rule.parse(options.min_tube), None
-        settings: dict[str, Any] = dict(score=options.score, diameter=options.diameter)
+        settings: dict[str, Any] = dict(
+            score=options.score, diameter=options.diameter, examples=options.examples
+        )
         if options.model:
             model = choose_models(
                 options.model, options.keypoints, imports=options.imports, **settings
             )
         elif options.keypoints or any(value is not None for value in settings.values()):
-            raise UserError("--keypoints, --score and --diameter go with --model")
+            raise UserError("--examples, --keypoints, --score and --diameter go with --model")
         meanings = Meanings(options.germinated, options.ungerminated, options.ignore)
         super().__init__(options, model, meanings)
 

@@ -4,6 +4,7 @@ import os
 import shutil
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import cache
 from importlib import metadata
 from pathlib import Path
 
@@ -12,6 +13,7 @@ from mmspore.errors import UserError
 from mmspore.inference.runtime import OnnxRuntime, Runtime
 from mmspore.io.files import file_digest, write_bytes
 from mmspore.io.results.store import digest
+from mmspore.zoo import find_weights
 
 _CODE_THAT_AN_EXPORT_HOLDS = ("models/**/*.py", "engine/**/*.py", "inference/spec.py")
 _MOST_KEPT = 12
@@ -36,6 +38,12 @@ def open_network(path: Path, imports: Sequence[str] = ()) -> Runtime:
             for old in exports[:-_MOST_KEPT]:
                 old.unlink()
     return runtime
+
+
+@cache
+def shipped_tracer() -> Runtime:
+    """The network that follows the tubes of spores that have four points."""
+    return open_network(find_weights("germling", ".onnx"))
 
 
 def cache_folder() -> Path:

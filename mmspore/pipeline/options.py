@@ -60,6 +60,7 @@ class Options:
 @dataclass(frozen=True, kw_only=True)
 class GerminationOptions(Options):
     keypoints: Path | str | None = None
+    examples: Path | str | None = None
     diameter: float | None = None
     trust_model: bool = False
     germinated: Sequence[str] = ()

@@ -21,18 +21,19 @@ from mmspore.errors import UserError
 from mmspore.inference.measurer import Measurer, called
 from mmspore.inference.scale import can_find_scale
 from mmspore.inference.spec import ModelSpec
+from mmspore.inference.tracing import with_traced_tubes
 from mmspore.io.images import image_info, list_images, read_image
 from mmspore.io.images.likeness import sketch
 from mmspore.io.results.folder import OVERLAYS, STORE
 from mmspore.io.results.store import Record, Store, digest, image_stamp
 from mmspore.io.tables.sheets import read_sheet
 from mmspore.morphology.blur import measure_blur
-from mmspore.morphology.tubes import trace_tubes
 from mmspore.records import Field, ImageRef, Objects, class_key
 from mmspore.records.bodies import placed_points, without_collapsed_bodies
 from mmspore.records.classes import Meanings, are_spores
 
 from .model_choice import ModelChoice
+from .networks import shipped_tracer
 from .options import Options
 from .scales import Scales
 
@@ -207,10 +208,11 @@ class ModelSource(Source):
 
     @property
     def has_points(self) -> bool:
-        return self._description["keypoints"] is not None
+        return self.detector.task == "germlings" or self._description["keypoints"] is not None
 
     def describe(self) -> dict[str, Any]:
         model = {"key": self.model.key, "settings": self.model.settings, **self._description}
+        model["detector"] = self._description["detector"] | dict(examples=None)  # Their pictures.
         model |= dict(diameter=None, scale=None)
         if self.detector.body_size and self._diameters:
             diameter = float(np.median(list(self._diameters.values())))
@@ -238,10 +240,7 @@ class ModelSource(Source):
         return Field(name, image, width, height, self.classes, objects, "predicted", notes)
 
     def _with_tubes(self, field: Field, image: np.ndarray) -> Objects:
-        found = self.measurer.locate(image, field.objects, self.germinated)
-        if found.keypoints is None:
-            return found
-        return replace(found, tubes=trace_tubes(image, found, complete=True))
+        return self.measurer.locate(image, field.objects, self.germinated)
 
     def _expected(self, name: str) -> float | None:
         searched = self.model.settings["diameter"] is None and can_find_scale(self.detector)
@@ -324,7 +323,7 @@ class LabelSource(Source):
         objects = field.objects
         if objects.keypoints is None or objects.tubes is not None:
             return objects
-        return replace(objects, tubes=trace_tubes(image, objects))
+        return with_traced_tubes(shipped_tracer(), image, objects, tails_are_final=True)
 
     def reads_from(self, folder: Path) -> bool:
         folder, inputs = folder.resolve(), (Path(each).resolve() for each in self._options.inputs)
