@@ -2,9 +2,11 @@
 
 import ast
 import json
+import re
 import sys
 import sysconfig
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from importlib import import_module
 from importlib.util import find_spec, resolve_name
 from pathlib import Path
@@ -24,6 +26,8 @@ _INSTALLED = {Path(sysconfig.get_path(name)).resolve() for name in ("purelib", "
 # These say where things lie, or describe the run in words.
 _INCIDENTAL = ("work_dir", "custom_imports", "paper_pretraining", "smoke")
 _PLACES = ("path", "samples", "group_by", "name")
+# type="X", as `ast.dump` writes it.
+_BUILT_BY_NAME = re.compile(r"keyword\(arg='type', value=Constant\(value='([\w.]+)'")
 
 
 def config_digest(cfg: Config) -> str:
@@ -86,22 +90,26 @@ class Sources:
         top, path = name.partition(".")[0], _source_file(name)
         if path is None or (top not in self._followed and _INSTALLED & {*path.parents}):
             return "", set()
-        tree = ast.parse(path.read_bytes())
         package = name if path.name == "__init__.py" else name.rpartition(".")[0]
-        used: set[str] = set()
-        # Our own modules import inside a function what a run does not need, to start quickly.
-        for node in tree.body if top == "mmspore" else ast.walk(tree):
-            if isinstance(node, ast.Import):
-                used |= {alias.name for alias in node.names}
-            elif isinstance(node, ast.ImportFrom):
-                origin = resolve_name("." * node.level + (node.module or ""), package)
-                members = {f"{origin}.{alias.name}" for alias in node.names}
-                used |= {member if _source_file(member) else origin for member in members}
-        for node in ast.walk(tree):  # A component may build another by name.
-            match node:
-                case ast.keyword("type", ast.Constant(str(kind))):
-                    used.update(_registered_in(kind))
-        return digest(ast.dump(tree)), used
+        code, imported, kinds = _parse(path.read_bytes(), package)
+        used = {member if _source_file(member) else origin for origin, member in imported}
+        return code, used.union(*map(_registered_in, kinds))
+
+
+@lru_cache(maxsize=1000)
+def _parse(source: bytes, package: str) -> tuple[str, set[tuple[str, str]], set[str]]:
+    """A module's digest, its imports as (module, module.member), and the types that it builds."""
+    tree = ast.parse(source)
+    imported: set[tuple[str, str]] = set()
+    # Our own modules import inside a function what a run does not need, to start quickly.
+    for node in tree.body if package.partition(".")[0] == "mmspore" else ast.walk(tree):
+        if isinstance(node, ast.Import):
+            imported |= {(alias.name, alias.name) for alias in node.names}
+        elif isinstance(node, ast.ImportFrom):
+            origin = resolve_name("." * node.level + (node.module or ""), package)
+            imported |= {(origin, f"{origin}.{alias.name}") for alias in node.names}
+    text = ast.dump(tree)
+    return digest(text), imported, set(_BUILT_BY_NAME.findall(text))
 
 
 def _source_file(module: str) -> Path | None:
