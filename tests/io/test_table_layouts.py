@@ -292,6 +292,19 @@ def test_summaries_that_are_not_plainly_marked_are_refused(save):
         read(save([["dose", "response"], *rows]))
 
 
+@pytest.mark.parametrize("label", ["Mittelwert", "x̄", "1-3"])
+def test_an_odd_replicate_is_not_fitted(save, label):
+    with pytest.raises(UserError, match="row 20: the replicate is unlike the others"):
+        read(save([HEADER, *ROWS, *changed(ROWS[:1], replicate=label)]))
+
+
+def test_treatments_that_label_the_doses_are_no_compounds(save):
+    path = save([["Treatment", *HEADER[1:]], *changed(compound=lambda row: f"T{row['dose']}")])
+    with pytest.raises(UserError, match="'Treatment' varies within a curve"):
+        read(path)
+    assert read(path, pool=["treatment"]) == {name: CLEAN[name] for name in HEADER[1:]}
+
+
 def test_stacked_tables_are_not_read_as_one(save):
     with pytest.raises(UserError, match="row 20: the header is repeated"):
         read(save([HEADER, *ROWS, HEADER, *OTHER_RUN]))

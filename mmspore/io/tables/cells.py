@@ -12,7 +12,7 @@ import pandas as pd
 from mmspore.errors import UserError
 from mmspore.io.files import atomic_path
 
-from .roles import COUNT_COLUMNS, SHEET_COLUMNS, name_columns, split_heading
+from .roles import COUNT_COLUMNS, SHEET_COLUMNS, name_columns, role_key, split_heading
 from .roles import folded as folded
 
 _FORMULA = re.compile(r"'*(?![-+][\d.]+$)[=+\-@\t\r]")
@@ -69,7 +69,8 @@ def find_columns(frame: pd.DataFrame, path: Path, names: Sequence[str]) -> list[
     headings |= {folded(heading): heading for heading in frame}
     found = []
     for name in names:
-        role = name_columns([name, "dose"], {**SHEET_COLUMNS, **COUNT_COLUMNS})[0]
+        role = name_columns([name], {**SHEET_COLUMNS, **COUNT_COLUMNS})[0]
+        role = "compound" if role_key(name) == "treatment" else role
         if not (keys := [key for key in map(folded, (name, role)) if key in headings]):
             raise UserError(f"{path}: no values under '{name}'. It has {first_few(frame, 20)}.")
         found.append(headings[keys[0]])

@@ -10,7 +10,7 @@ import pandas as pd
 from mmspore.errors import UserError
 
 from .cells import Table, find_columns, first_few, refuse_faults
-from .design import read_design
+from .design import read_design, with_treatment_as_compound
 from .layout import read_table
 from .merging import group_numbers, merging_faults, pooled_as_experiments
 from .roles import (
@@ -42,6 +42,7 @@ def read_counts(
         )
     else:
         table = read_table(path, ["dose", "time"], known, [response])
+    table = with_treatment_as_compound(table)
     by, pool = (find_columns(table.cells, path, names) for names in (by, pool))
     if response is None and len(table.cells.columns.intersection(list(COUNT_COLUMNS))) > 1:
         measures = ["total", "germinated"]

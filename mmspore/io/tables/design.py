@@ -3,18 +3,35 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 
 import pandas as pd
 
 from .cells import Table, first_few
 from .numbers import NumberReader, is_missing
-from .roles import COUNT_COLUMNS, NAME_COLUMNS, is_blank, names_control
+from .roles import COUNT_COLUMNS, NAME_COLUMNS, is_blank, names_control, role_key
 from .spellings import check_spellings, one_spelling
 from .units import DOSES, LENGTHS, TIMES, Unit, find_unit
 
 _STRENGTH = re.compile(r"[\d.,]+ ?%")
 _LOGARITHM = re.compile(r"(?i).*(?<![a-z])(log|lg|ln)")
+_ODD_LABEL = re.compile(r"\D+|1 ?[-–+] ?[2-9]")
 _FILL_IN = "Fill in every row."
+
+
+def with_treatment_as_compound(table: Table) -> Table:
+    """A `treatment` beside a dose is the compound, unless it only labels the doses: T1, T2, T3."""
+    cells = table.cells
+    heading = next((column for column in cells if role_key(column) == "treatment"), None)
+    if heading is None or "compound" in cells or "dose" not in cells:
+        return table
+    doses = cells["dose"].groupby(cells[heading])
+    if doses.nunique().max() == 1 and cells["dose"].nunique() > 3:
+        return table
+    names = {heading: "compound"}
+    return replace(
+        table, cells=cells.rename(columns=names), units=table.units.rename(columns=names)
+    )
 
 
 def read_design(table: Table, measures: Sequence[str]) -> pd.DataFrame:
@@ -35,9 +52,20 @@ def read_design(table: Table, measures: Sequence[str]) -> pd.DataFrame:
         _read_times(table, frame, numbers)
     if "dose" in frame:
         _read_doses(table, frame, numbers)
+    if "replicate" in frame:
+        _check_replicates(table, frame["replicate"])
     for column in names:
         check_spellings(table, frame, column)
     return frame
+
+
+def _check_replicates(table: Table, labels: pd.Series) -> None:
+    """Among 1, 2 and 3, a word in any language or `1-3` is likely to mark a summary."""
+    short = labels.str.fullmatch(r"[A-Za-z]{0,3} ?\d*")
+    words = [label for label in labels[~short].unique() if _ODD_LABEL.fullmatch(label)]
+    odd = labels.isin([word for word in words if not names_control(word)])
+    if short.mean() > 0.5:
+        table.check(odd, "the replicate is unlike the others. Delete a row that sums up others.")
 
 
 def _read_measure(table: Table, column: str, numbers: NumberReader) -> pd.Series:

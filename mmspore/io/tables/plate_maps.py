@@ -121,9 +121,7 @@ def _heading(grid: Grid, rows: list[list[str]], left: int) -> str:
     above = list(takewhile(lambda row: not _letter(row, left), reversed(above)))
     titles = [_cell(row, at) for row in above if not _plate_named(row) for at in (left, left + 1)]
     titles += [] if SERIAL_NAME.fullmatch(folded(grid.name)) else [grid.name]
-    titles.sort(
-        key=lambda title: name_columns([title, "dose"], SHEET_COLUMNS)[0] not in SHEET_COLUMNS
-    )
+    titles.sort(key=lambda title: name_columns([title], SHEET_COLUMNS)[0] not in SHEET_COLUMNS)
     labels = ("", "row", "well", "plate", "row_per_column")
     return next((t for t in [_cell(top, left), *titles] if role_key(t) not in labels), "")
 

@@ -72,7 +72,7 @@ _RESULT_WORDS = {
     *("total", "germinated", "ungerminated", "germination", "response", "rate", "inhibition"),
     *("percent", "percentage", "pct", "proportion", "degree", "length", "width", "diameter"),
     *("area", "growth", "od", "absorbance", "mean", "average", "avg", "sd", "se", "sem", "stdev"),
-    *("cv", "lower", "upper", "efficacy"),
+    *("n", "cv", "lower", "upper", "efficacy"),
 }
 _RESULT_QUALIFIERS = {
     *("germ", "tube", "colony", "hyphal", "mycelial", "spore", "spores", "traced", "relative"),
@@ -157,8 +157,6 @@ def name_columns(headings: Sequence[str], known: Known) -> list[str]:
     keys, short_keys = [key for key, _ in parts], [role_key(heading) for heading in headings]
     for name, aliases in known.items():
         spellings = [name, *aliases]
-        if name == "compound" and "dose" in known and {"dose", *known["dose"]} & {*short_keys}:
-            spellings.append("treatment")  # which, with no dose, may be heat or light
         fitting = [
             (spellings.index(key if key in spellings else short), key not in spellings, key, at)
             for at, (key, short) in enumerate(zip(keys, short_keys, strict=True))

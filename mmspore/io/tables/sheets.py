@@ -12,7 +12,7 @@ from mmspore.errors import UserError
 
 from .cells import Table, first_few, refuse_faults
 from .counts import read_spore_counts
-from .design import read_design
+from .design import read_design, with_treatment_as_compound
 from .grids import read_grids
 from .image_names import ImageFinder
 from .layout import read_table
@@ -37,6 +37,7 @@ def read_sheet(
     grids = read_grids(path)
     table = read_plate_maps(path, grids)
     table = table or read_table(path, ["image", "well"], SHEET_COLUMNS, grids=grids)
+    table = with_treatment_as_compound(table)
     if set(table.cells) <= {"image", "well"}:
         raise UserError(f"{path}: says nothing about the images. Fill it in, and save it.")
     by_well = "well" in table.cells and (
