@@ -45,6 +45,7 @@ setup(
     package_data={
         "mmspore.zoo": ["*.onnx", "*.pth", "*.md"],
         "mmspore.simulation": ["*.npz"],
+        "mmspore.review": ["static/*"],
         "mmspore.reports": ["templates/*", "templates/*/*"],
     },
     install_requires=[line for line in requirements if line[0] != "#"] + [xtcocotools_stub()],

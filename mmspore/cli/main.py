@@ -14,6 +14,7 @@ from mmspore.errors import UserError
 
 COMMANDS = {
     "germination": "Measure germination in micrographs, through to EC50 and a report",
+    "review": "Mark examples, measure, check and correct in a browser",
     "bundles": "Count and measure vascular bundles in stem sections",
     "dose_response": "Fit dose-response curves to a table of counts or lengths",
     "train": "Train the model of a config",

@@ -4,6 +4,7 @@ import logging
 import math
 import platform
 from abc import ABC, abstractmethod
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from datetime import datetime
@@ -21,7 +22,7 @@ from mmspore.errors import UserError
 from mmspore.inference.parallel import in_parallel
 from mmspore.io.files import write_json
 from mmspore.io.images import image_size
-from mmspore.io.results.folder import EDITS, FORMAT_VERSION, RUN_FILE, ResultFolder
+from mmspore.io.results.folder import EDITS, FORMAT_VERSION, LABELS, RUN_FILE, ResultFolder
 from mmspore.io.results.store import digest
 from mmspore.io.tables.cells import first_few
 from mmspore.records import Field, ImageRef
@@ -29,8 +30,9 @@ from mmspore.records.classes import Meanings
 from mmspore.visualization.overlays import Layer
 
 from .copies import find_copies
-from .edits import Edits, read_edits, write_edits
-from .image_files import ImageFiles
+from .edits import Edits, differences, read_edits, write_edits
+from .image_files import ImageFiles, _label_files
+from .labelme_edits import retire_if_outdated, take_corrections
 from .model_choice import ModelChoice
 from .options import Options
 from .sharding import Rank
@@ -74,6 +76,9 @@ class Run(ABC, Generic[Result]):
         self.failed: dict[str, str] = {}
         # Each overlay's name below the result folder, by image, once `publish` has drawn it.
         self.overlays: dict[str, str] = {}
+        # Told how many images are done, and of how many.
+        self.on_progress: Callable[[int, int], None] = lambda done, total: None
+        self._published_edits = ""
 
     @abstractmethod
     def predicted(self, name: str, pixels: Pixels | None = None) -> Field:
@@ -114,11 +119,32 @@ class Run(ABC, Generic[Result]):
         return f"failed: {self.failed[name]}" if name in self.failed else "ok"
 
     def edits(self, name: str) -> Edits:
-        path = self._edits_path(name)
+        path = self.edits_path(name)
         return read_edits(path, self._picture(name)) if path.is_file() else Edits()
 
     def save_edits(self, name: str, edits: Edits) -> None:
-        write_edits(self._edits_path(name), self._picture(name), edits)
+        write_edits(self.edits_path(name), self._picture(name), edits)
+
+    def edits_path(self, name: str) -> Path:
+        return self.folder.path / EDITS / f"{name}.json"
+
+    def edit_stamp(self, name: str) -> str:
+        """Changes whenever an image's edits do. Empty if it has none."""
+        return _stamp(self.edits_path(name))
+
+    def edit_stamps(self) -> dict[str, str]:
+        """Those of the images that have edits."""
+        return {name: stamp for name, stamp in self._stamps() if name in self.source.images}
+
+    def edits_stamp(self) -> str:
+        """Changes with anything that a person does, a blind check included."""
+        return digest(stamps) if (stamps := self._stamps()) else ""
+
+    @cached_property
+    def label_files(self) -> dict[str, str]:
+        """Names below the result folder, by image. None, where those files are the input."""
+        is_input = self.source.reads_from(self.folder.path / LABELS)
+        return {} if is_input else _label_files(self.source.images)
 
     def publish(self, report: Reporter) -> Result | None:
         """Measure what the store lacks, and replace the folder's results together.
@@ -138,6 +164,7 @@ class Run(ABC, Generic[Result]):
             self._check_sample()
             self._visit(rank, files.keep if self.options.tables_only else files.write)
             self._announce_failures()
+            self._published_edits = self.edits_stamp()
             self._announce_copies()
             files.announce()
             with self.folder.replacing() as staging:
@@ -161,6 +188,7 @@ class Run(ABC, Generic[Result]):
             "has_points": self.source.has_points,
             "images": len(self.source.images),
             "failed": self.failed,
+            "edits": self._count_edits(),
             "copies": self.copies,
             "versions": {
                 "mmspore": __version__,
@@ -179,6 +207,11 @@ class Run(ABC, Generic[Result]):
 
         def visit(name: str) -> None:
             pixels = self.source.pixels(name)
+            try:
+                take_corrections(self, name, pixels)
+                retire_if_outdated(self, name)
+            except ImageError as error:
+                self._fail(name, error)
             field = self._field_or_failure(name, pixels)
             if field and len(self.source.images) > 1 and pixels.cache_info().currsize:  # type: ignore[attr-defined]
                 self.source.sketch(name, pixels)
@@ -189,8 +222,9 @@ class Run(ABC, Generic[Result]):
         bar = dict(desc="Measuring", unit="image", delay=1, leave=False, disable=bool(rank.number))
         # OpenBLAS's threads spin after each small product, on cores that are in use.
         with threadpool_limits(1, "blas"):
-            for _ in tqdm(in_parallel(visit, names, largest), total=len(names), **bar):
-                pass
+            visited = tqdm(in_parallel(visit, names, largest), total=len(names), **bar)
+            for done, _ in enumerate(visited, start=1):
+                self.on_progress(done, len(names))
 
     def _key(self, name: str) -> str:
         """Changes whenever `field` does."""
@@ -199,17 +233,36 @@ class Run(ABC, Generic[Result]):
     def _is_persons(self, name: str) -> bool:
         """Whether somebody has worked on the image, which a copy of it must not undo."""
         labelled = self.source.fields.get(name) if isinstance(self.source, LabelSource) else None
-        return self._edits_path(name).is_file() or bool(labelled and labelled.origin != "predicted")
+        return self.edits_path(name).is_file() or bool(labelled and labelled.origin != "predicted")
 
     def _field_or_failure(self, name: str, pixels: Pixels | None = None) -> Field | None:
         if name not in self.failed:
             try:
                 return self.field(name, pixels)
             except ImageError as error:
-                # Reports get sent on, so they hold no path of the user's computer.
-                path, _, cause = str(error).partition(": ")
-                self.failed[name] = f"{name}: {cause}" if Path(path).is_absolute() else str(error)
+                self._fail(name, error)
         return None
+
+    def _fail(self, name: str, error: ImageError) -> None:
+        # Reports get sent on, so they hold no path of the user's computer.
+        path, _, cause = str(error).partition(": ")
+        self.failed[name] = f"{name}: {cause}" if Path(path).is_absolute() else str(error)
+
+    def _stamps(self) -> list[tuple[str, str]]:
+        folder = self.folder.path / EDITS
+        return sorted(
+            (path.relative_to(folder).as_posix().removesuffix(".json"), _stamp(path))
+            for path in folder.rglob("[!.]*.json")
+        )
+
+    def _count_edits(self) -> dict[str, Any]:
+        """How the fields that a person has worked on differ from the predictions."""
+        total = Counter(images=0, checked=0)
+        for name in self.edit_stamps().keys() - self.failed.keys():
+            predicted, edits = self.predicted(name), self.edits(name)
+            found = differences(predicted.objects, edits.over(predicted).objects)
+            total.update(found, images=int(any(found.values())), checked=int(edits.checked))
+        return {**total, "stamp": self._published_edits}
 
     def _announce(self) -> None:
         labels = self.source.describe().get("labels")
@@ -234,9 +287,6 @@ class Run(ABC, Generic[Result]):
                 "%d images are copies, and are not counted again: %s", len(self.copies), named
             )
 
-    def _edits_path(self, name: str) -> Path:
-        return self.folder.path / EDITS / f"{name}.json"
-
     def _picture(self, name: str) -> str:
         """Unlike a stamp, it is the same for a copy of the file."""
         image = self.source.images[name]
@@ -247,6 +297,13 @@ class Run(ABC, Generic[Result]):
                 return digest(size, file.read(65536), image.series, image.time)
         except OSError as error:
             raise ImageError(f"{image.path}: cannot read it ({error.strerror})") from error
+
+
+def _stamp(path: Path) -> str:
+    with suppress(FileNotFoundError):
+        status = path.stat()
+        return f"{status.st_mtime_ns} {status.st_size} {status.st_ino}"
+    return ""
 
 
 def _largest(images: Iterable[ImageRef]) -> int:

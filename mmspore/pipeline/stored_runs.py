@@ -1,6 +1,8 @@
 """A run, from the folder that it wrote."""
 
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from mmspore.errors import UserError
 from mmspore.io.folders import absolute
@@ -10,15 +12,17 @@ from .bundles import BundleRun
 from .germination import GerminationRun
 from .options import BundleOptions, GerminationOptions
 
+StoredRun = GerminationRun | BundleRun
 
-def open_run(folder: Path | str) -> GerminationRun | BundleRun:
-    """The run with the options that it was given. What its store lacks is measured on demand."""
+
+def open_run(folder: Path | str, **changes: Any) -> StoredRun:
+    """The run with the options that it was given, but for `changes`. It measures on demand."""
     folder = absolute(folder)
     record = read_run(folder)
     if record.get("format_version", 0) > FORMAT_VERSION:
         raise UserError(f"{folder}: made by a newer mmspore; upgrade to open it")
     if record.get("command") == GerminationRun.command:
-        return GerminationRun(GerminationOptions.of_run(record, folder))
+        return GerminationRun(replace(GerminationOptions.of_run(record, folder), **changes))
     if record.get("command") == BundleRun.command:
-        return BundleRun(BundleOptions.of_run(record, folder))
+        return BundleRun(replace(BundleOptions.of_run(record, folder), **changes))
     raise UserError(f"{folder}: holds no finished run of germination or bundles")

@@ -8,7 +8,8 @@ from mmspore.records import Field
 from .overlays import BLUE, ORANGE, PINK, YELLOW, Layer, box_outlines
 
 LEGEND = {"small bundle": ORANGE, "big bundle": BLUE, "cavity": PINK, "stem": YELLOW}
-_COLOURS = dict(zip(("small", "big", "in", "out"), LEGEND.values(), strict=True))
+PART_NAMES = dict(zip(("small", "big", "in", "out"), LEGEND, strict=True))
+PART_COLOURS = {part: LEGEND[name] for part, name in PART_NAMES.items()}
 
 
 def stem_layers(field: Field) -> list[Layer]:
@@ -26,5 +27,5 @@ def stem_layers(field: Field) -> list[Layer]:
             closed=True,
             numbers=numbers[parts == part] if part in BUNDLE_KINDS else (),
         )
-        for part, colour in _COLOURS.items()
+        for part, colour in PART_COLOURS.items()
     ]

@@ -85,7 +85,7 @@ class ResultFolder:
                     raise UserError(
                         f"{self.path}: another run is writing to it. Wait, or give another --out."
                     ) from error
-            self._load_ledger()
+            self.load_ledger()
             self._note([])  # It marks the folder as ours, so its pictures are never read as input.
             self._clear_leftovers()
             try:
@@ -179,15 +179,16 @@ class ResultFolder:
         for name in sorted(edited):
             log.warning("%s was edited, so it stays; it is not part of this run", self.path / name)
 
-    def _load_ledger(self) -> None:
-        self._ledger, self._ours = {}, set()
+    def load_ledger(self) -> None:
+        ledger, ours = {}, set()
         with suppress(OSError):
             for line in self._ledger_path.read_bytes().splitlines():
                 with suppress(ValueError):  # A kill can leave half a line.
                     name, key, content = json.loads(line)
                     if (self.path / name).resolve().is_relative_to(self.path.resolve()):
-                        self._ledger[name] = key, content
-                        self._ours.add((name, content))
+                        ledger[name] = key, content
+                        ours.add((name, content))
+        self._ledger, self._ours = ledger, ours
 
     def _note(self, entries: list[tuple[str, str, str]]) -> None:
         """Add each name, key and hash to the ledger."""

@@ -43,7 +43,7 @@ def test_corrected_labels_outlast_another_model(measured):
     for options in ((), ("--tables-only", "--score", 0.5)):
         measured.measure(*options)
         assert measured.corrected.read_bytes() == correction
-        assert "Kept 1 edited" in measured.printed
+        assert measured.read("images")[["spores", "germinated"]].values[0].tolist() == [9, 7]
     shutil.rmtree(measured.images / "control")
     measured.tables()
     assert measured.corrected.read_bytes() == correction
