@@ -1,5 +1,6 @@
 """The few bodies that a user has marked, which tell `germling` what to look for."""
 
+import math
 from dataclasses import replace
 from pathlib import Path
 
@@ -36,11 +37,13 @@ def read_examples(path: Path) -> Examples:
 
 def with_examples(spec: ModelSpec, examples: Examples) -> ModelSpec:
     """A model that looks for bodies like these, at their scale."""
+    length = examples.length * examples.zoom
+    width = (examples.girth * examples.zoom) ** 2 / length
     return replace(
         spec,
         examples=examples.to_dict(),
         diameter=round(examples.length, 1),
-        body_size=examples.length * examples.zoom,
-        body_box=None,
+        body_size=length,
+        body_box=math.hypot(length, width),  # An ellipse's box has this diagonal, however it lies.
         class_shares=None,
     )

@@ -21,6 +21,9 @@ log = logging.getLogger(__name__)
 
 PICTURE = "what_the_model_saw.jpg"
 _PICTURED = 4
+_OTHER_MODEL = (
+    "Box a few spores in `mmspore review` or Labelme and give --model germling --examples FILE,"
+)
 
 
 def check_model(
@@ -62,9 +65,8 @@ def check_model(
     ]
     write_image(folder.path / PICTURE, contact_sheet(pictures))
     folder.adopt(PICTURE)  # so that the next run which succeeds clears it
+    advice = "Mark more examples, at this magnification," if source.model.examples else _OTHER_MODEL
     raise UserError(
-        f"{cause} {folder.path / PICTURE} shows what it found.\n"
-        "Box a few spores in `mmspore review`, or in Labelme, and use --model germling --examples "
-        "FILE. Or fine-tune a model on your own labels. If the picture is right, give "
-        "--trust-model."
+        f"{cause} {folder.path / PICTURE} shows what it found.\n{advice} or fine-tune a model on "
+        "your own labels. If the picture is right, give --trust-model."
     )

@@ -243,7 +243,8 @@ class ModelSource(Source):
         return self.measurer.locate(image, field.objects, self.germinated)
 
     def _expected(self, name: str) -> float | None:
-        searched = self.model.settings["diameter"] is None and can_find_scale(self.detector)
+        is_given = self.model.settings["diameter"] or self.model.examples
+        searched = not is_given and can_find_scale(self.detector)
         return self._scales.expected(name) if searched else None
 
 
