@@ -18,7 +18,8 @@ def replicate_columns(header: Header, values: Sequence[str]) -> dict[str, list[i
     """
     unnamed = "germinated" if "total" in header.names and "total" in values else values[-1]
     keys = {split_heading(value)[0]: value for value in values}
-    numbered, repeated = defaultdict(list), defaultdict(list)
+    numbered: dict[str, list] = defaultdict(list)
+    repeated: dict[str, list] = defaultdict(list)
     for at, (heading, name) in enumerate(zip(header.headings, header.names, strict=True)):
         base, number = split_replicate(heading)
         if number is None:

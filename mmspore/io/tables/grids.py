@@ -42,7 +42,7 @@ class Grid:
             return [f"worksheet '{self.name}' is hidden. Unhide it to use it, or delete it."]
         rows = list(rows)
         letters = [letter(c) for c in columns if any(c in span for span in self.hidden_columns)]
-        found = {
+        found: dict[tuple[str, str, str], list] = {
             ("row", "hidden", "Unhide"): [row + 1 for row in rows if row in self.hidden_rows],
             ("column", "hidden", "Unhide"): letters,
             ("row", "struck through", "Restore"): [r + 1 for r in rows if r in self.struck_rows],

@@ -73,7 +73,8 @@ def _maps(path: Path, grid: Grid) -> Iterator[_Map]:
     """Each block that has column numbers along its top, and row letters down its left."""
     numbers = [number for number, row in enumerate(grid.rows) if "".join(row).strip()]
     rows = [[tidy(cell) for cell in grid.rows[number]] for number in numbers]
-    plate, used = "", set()
+    plate = ""
+    used: set[tuple[int, int]] = set()
     for top, (row, below) in enumerate(pairwise(rows)):
         plate = _plate_named(row) or plate
         for left in range(len(below)):
