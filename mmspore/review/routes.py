@@ -12,7 +12,7 @@ import numpy as np
 from flask import Blueprint, Response, abort, request, send_file, send_from_directory
 
 from mmspore.errors import UserError
-from mmspore.io.tables.sheets import write_starter_sheet
+from mmspore.io.tables.starters import write_starter_sheet
 from mmspore.pipeline.options import GerminationOptions
 
 from .examples import command_line
@@ -94,8 +94,7 @@ def _add_setup(routes: Blueprint, workspace: Workspace) -> None:
     @routes.get("/setup/samples.xlsx")
     def starter_sheet() -> Response:
         with tempfile.TemporaryDirectory() as folder:
-            paths = {name: image.path for name, image in workspace.setup.images.items()}
-            write_starter_sheet(paths, path := Path(folder, "samples.xlsx"))
+            write_starter_sheet(workspace.setup.images, path := Path(folder, "samples.xlsx"))
             return send_file(io.BytesIO(path.read_bytes()), None, True, path.name)
 
     @routes.post("/setup/measure")

@@ -1,7 +1,7 @@
 """Fields and figures as the plain data that the page draws."""
 
 import math
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -19,7 +19,7 @@ from mmspore.visualization.spore_pictures import most_doubtful
 from mmspore.visualization.stem_pictures import PART_COLOURS, PART_NAMES
 
 # What `recount` gives beside a field: its spores, or its table of bundles.
-Measured = Spores | pd.DataFrame
+Measured: TypeAlias = Spores | pd.DataFrame
 _DOUBTS_AN_IMAGE = 30
 _FLAGS = {
     "edge": "Cut by the edge, so not counted",
@@ -139,7 +139,9 @@ def summary_of(run: StoredRun) -> dict[str, Any]:
     groups = []
     titles = run.grouping.titles(result.treatments)
     for title, row in zip(titles, result.treatments.to_dict("records"), strict=True):
-        rate = {key: _number(row[key]) for key in ("rate", "rate_lower", "rate_upper")}
+        rate: dict[str, Any] = {
+            key: _number(row[key]) for key in ("rate", "rate_lower", "rate_upper")
+        }
         groups.append(dict(title=title, text=f"{row['spores'] or 0} spores", **rate))
     fits = [fit for each in result.dose_responses for fit in (*each.fits, *each.time_courses)]
     return dict(curves=[dict(title=fit.title, text=fit.summary) for fit in fits], groups=groups)

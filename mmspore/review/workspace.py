@@ -53,7 +53,7 @@ class Workspace:
         if self._results or not self.has_setup:
             return True
         # Results whose examples have been taken away cannot be opened, but can be made anew.
-        settings = read_run(self.out).get("settings")
+        settings = read_run(self.out).get("settings", {})
         return bool(settings) and Path(settings.get("examples") or self.out).exists()
 
     @property
@@ -69,7 +69,7 @@ class Workspace:
 
     def status(self, since: int) -> dict[str, Any]:
         """What has changed. `since` is the last revision of the counts that the page has."""
-        lesson: Lesson | None = self.learning and self.learning.outcome
+        lesson: Lesson | None = self.learning.outcome if self.learning else None
         status: dict[str, Any] = dict(
             writing=self.writing and self.writing.view(),
             learning=self.learning and self.learning.view(),
