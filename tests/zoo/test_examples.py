@@ -43,7 +43,7 @@ def test_a_few_boxes_give_counts_calls_and_tubes(fields):
 def test_an_image_at_another_magnification_is_measured_at_its_own(fields):
     twice = cv2.resize(cv2.flip(read_image(fields[1].image), 1), None, fx=2.5, fy=2.5)
     write_image(Path("in/z.png"), twice)
-    images = germination(["in"], "out", "germling", keep_blurred=True, **EXAMPLES).images
+    images = germination(["in"], "out", "germling", skip_blurred=False, **EXAMPLES).images
     assert images.spores[3] == pytest.approx(images.spores[1], abs=1)
     assert images.diameter_px[3] == pytest.approx(2.5 * images.diameter_px[1], rel=0.25)
 
