@@ -49,8 +49,8 @@ def data_digest(source: TrainingData) -> str:
     parts: list[object] = [source.classes]
     for split, fields in sorted(source.splits.items()):
         for field, image in zip(fields, image_digests(fields), strict=True):
-            arrays = field.objects.boxes, field.objects.labels, field.objects.keypoints
-            parts.append(digest(split, image, *(a.tobytes() for a in arrays if a is not None)))
+            arrays = (array.tobytes() for array in field.objects.arrays().values())
+            parts.append(digest(split, image, field.partial, *arrays))
     return digest(*parts)
 
 
