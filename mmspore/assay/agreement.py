@@ -12,6 +12,10 @@ from mmspore.errors import UserError
 from .intervals import quantile
 
 _SCORERS = ("manual", "machine")
+# A check fails at this bias in the rate, in points (twice it, if chance could explain it), or RMSE;
+_RATE_BIAS, _RATE_ERROR = 5, 15
+# or if the count or degree is off by this share, and by this many spores or points.
+_RELATIVE_ERROR, _LEAST_ERROR = 0.25, 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,6 +32,26 @@ class Agreement:
     treatments: pd.DataFrame
     # A row per measure: the bias with its 95% interval, the limits of agreement, and the RMSE.
     summary: pd.DataFrame
+
+    @property
+    def faults(self) -> list[str]:
+        """Why the check failed, if it did."""
+        faults, summary = [], self.summary.set_index("measure")
+        if "rate" in summary.index:
+            rate = summary.loc["rate"]
+            certain = rate["bias_lower"] * rate["bias_upper"] > 0
+            if abs(rate["bias"]) >= (_RATE_BIAS if certain else 2 * _RATE_BIAS):
+                side = "high" if rate["bias"] > 0 else "low"
+                faults.append(f"rates are {abs(rate['bias']):.1f} points too {side}")
+            elif rate["rmse"] >= _RATE_ERROR:
+                faults.append(f"an image's rate is typically {rate['rmse']:.0f} points off")
+        for measure in summary.index.intersection(["degree", "count"]):
+            pooled = _pooled(self.images, measure)
+            manual, machine = pooled["manual"], pooled["machine"]
+            if abs(machine - manual) > max(_RELATIVE_ERROR * manual, _LEAST_ERROR):
+                figure = "spores counted" if measure == "count" else "germination degree"
+                faults.insert(0, f"{figure}: {machine:.0f}, against {manual:.0f} by hand")
+        return faults
 
 
 def compare_with_manual(

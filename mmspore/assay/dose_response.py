@@ -16,9 +16,9 @@ from .controls import is_control, match_controls, name_control
 from .curve_choice import fit_experiments
 from .curves import AUTO, forced_curve
 from .effects import FittedSeries
-from .experiments import ALL, Repeats
+from .experiments import Repeats
 from .ratios import ratio_rows
-from .series import Series
+from .series import ALL, Series
 
 _CURVE_COLUMNS = [
     *("response", "curve", "ec50", "ec50_se", "ec50_lower", "ec50_upper"),

@@ -13,10 +13,8 @@ from scipy.special import chdtrc
 from .effects import OK, Effect, FittedSeries, bounded
 from .intervals import BETWEEN_EXPERIMENTS
 from .scatter import Error, summed_df
-from .series import group_title
+from .series import ALL, group_title
 
-# The `experiment` of a row that combines several.
-ALL = "all"
 _DISAGREEMENT_P_VALUE = 0.05
 
 

@@ -12,9 +12,10 @@ from mmspore.errors import UserError
 from mmspore.io.tables.cells import folded
 
 from .effects import OK, Effect, FittedSeries, bounded
-from .experiments import ALL, Repeats, combine
+from .experiments import Repeats, combine
 from .intervals import BETWEEN_EXPERIMENTS, BETWEEN_REPLICATES, COUNTING_ERROR
 from .scatter import Error, summed_df
+from .series import ALL
 
 # Beyond this many isolates or compounds, each is compared with the first instead of with all.
 ALL_PAIRS_UP_TO = 10

@@ -9,6 +9,8 @@ import numpy as np
 
 # A response counts as rising once the top dose gives this many times the control.
 _RISE = 1.5
+# The `experiment` of a row that combines several.
+ALL = "all"
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,14 +56,18 @@ class Series:
 
 
 def group_title(group: Mapping[str, Any]) -> str:
-    """A curve's group in words, such as `B05, Tebuconazole, 6 h, experiment 2`."""
-    parts = []
+    """A curve's group in words, such as `Tebuconazole on B05, 6 h, experiment 2`."""
+    parts, group = [], dict(group)
+    if group.get("isolate") and group.get("compound") and "dose" not in group:
+        group["compound"] = f"{group['compound']} on {group.pop('isolate')}"
     for column in sorted(group, key=lambda column: column == "experiment"):
         value = group[column]
         text = f"{value:g}" if isinstance(value, float) else str(value)
         unit = group.get({"dose": "unit", "time": "time_unit"}.get(column, ""))
         if unit:
             parts.append(f"{text} {unit}")
+        elif (column, text) == ("experiment", ALL):
+            parts.append("all experiments")
         elif text and column not in ("unit", "time_unit"):
             named = column in ("isolate", "compound", "control_name")
             parts.append(text if named else f"{column} {text}")

@@ -77,10 +77,7 @@ class Design:
     def _families(self) -> list[np.ndarray]:
         """The treatments that are compared with each other, by number."""
         firsts = self._replicates.loc[[rows[0] for rows in self.treatments]]
-        keys = ["experiment", "time"]
-        if any(firsts[column].nunique() > 1 for column in ("compound", "dose") if column in firsts):
-            keys += [column for column in ("isolate", *self._by) if column not in _COMPARED]
-        family_of = group_numbers(firsts, [key for key in dict.fromkeys(keys) if key in firsts])
+        family_of = group_numbers(firsts, compared_within(firsts, self._by))
         return list(family_of.groupby(family_of.to_numpy()).indices.values())
 
     def _compare(
@@ -111,6 +108,15 @@ class Design:
             if control_number in measured:
                 found = anova.against(numbers.index(control_number), places)
                 p_values[np.array(numbers)[places]] = found
+
+
+def compared_within(rows: pd.DataFrame, by: Sequence[str]) -> list[str]:
+    """The columns across whose values no treatments are compared."""
+    varying = {column for column in rows if rows[column].nunique() > 1}
+    keys = ["experiment", "time"]
+    if varying & {"compound", "dose"}:
+        keys += [column for column in ("isolate", *by) if column not in _COMPARED]
+    return [key for key in dict.fromkeys(keys) if key in varying]
 
 
 def inhibition_of(measure: str) -> str:

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -25,7 +25,7 @@ from mmspore.records import Field
 from mmspore.records.classes import Meanings
 from mmspore.records.geometry import spore_sizes
 from mmspore.visualization.overlays import Layer
-from mmspore.visualization.spore_pictures import spore_layers
+from mmspore.visualization.spore_pictures import DoubtfulSpore, most_doubtful, spore_layers
 
 from .frames import group_by_folder, with_frames_apart
 from .manual import SAMPLE_FILE, ManualScoring, offer_sample
@@ -128,9 +128,9 @@ class GerminationRun(Run[Germination]):
         sheet, source = self.grouping.sheet, self.source
         self._has_curves = "dose" in sheet or "time" in sheet
         if self._has_curves:
-            from mmspore.assay.curves import find_curve
+            from mmspore.assay.curves import forced_curve
 
-            find_curve(options.curve)
+            forced_curve(options.curve)
         _check_reference(options.reference, sheet)
         um_per_px = calibrate(sheet, source.calibrations(), options.um_per_px, self.rule)
         self.manual = ManualScoring(Path(options.manual), source) if options.manual else None
@@ -202,6 +202,8 @@ class GerminationRun(Run[Germination]):
             write_table(getattr(result, name), folder / f"{name}.csv")
         further = {"ratios": result.ratios, "t50": result.t50}
         if agreement := result.agreement:
+            if faults := agreement.faults:
+                log.warning("The check against manual scoring FAILED: %s.", "; ".join(faults))
             further |= {
                 "agreement": agreement.treatments,
                 "agreement_images": agreement.images,
@@ -221,7 +223,18 @@ class GerminationRun(Run[Germination]):
         record["settings"]["rule"] = str(self.rule)
         if self._confidence:
             record["model"] |= dict(suits=self._confidence.suits, confidence=str(self._confidence))
-        return record
+        return record | {"doubtful": self._doubtful(record)}
+
+    def _doubtful(self, record: Mapping[str, Any]) -> list[dict[str, Any]]:
+        """For the report. run.json holds them so that a recount, which has no scores, has them."""
+        runs = self.source.earlier_runs if isinstance(self.source, LabelSource) else ()
+        earlier = [spore for run in runs for spore in run.get("doubtful", ())]
+        if self.options.tables_only:
+            return earlier
+        measured = ((field, self.counting(field)) for field in self.fields())
+        threshold = record["model"]["score_threshold"] if "model" in record else 0
+        found = most_doubtful(measured, threshold, earlier=[DoubtfulSpore(**s) for s in earlier])
+        return [asdict(spore) for spore in found]
 
     def _check_sample(self) -> None:
         if isinstance(self.source, ModelSource):

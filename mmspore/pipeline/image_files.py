@@ -9,7 +9,7 @@ from pathlib import PurePosixPath
 from mmspore import __version__
 from mmspore.io.images import write_image
 from mmspore.io.labels.labelme import is_untouched_prediction, stand_in, write_labelme
-from mmspore.io.results.folder import FORMAT_VERSION, LABELS, OVERLAYS, ResultFolder
+from mmspore.io.results.folder import FORMAT_VERSION, LABELS, OVERLAYS, PRIVATE, ResultFolder
 from mmspore.io.results.store import digest, image_stamp
 from mmspore.records import Field
 from mmspore.visualization.overlays import Layer, draw_overlay
@@ -30,6 +30,7 @@ class ImageFiles:
         style: object,
     ) -> None:
         self._folder, self._layers, self._germinated = folder, layers, source.germinated
+        self._source = source
         self._style = digest(style, FORMAT_VERSION, __version__)
         self._label_files = _label_files(source.images)
         if source.reads_from(folder.path / LABELS):
@@ -44,22 +45,25 @@ class ImageFiles:
         """The part of a rank other than 0, which writes only inside the hidden folder."""
         # An image that needed no decoding is already done, perhaps by rank 0.
         if pixels.cache_info().currsize:  # type: ignore[attr-defined]
-            self._draw(field, pixels, digest(key, self._style))
+            for file, picture_key in self._pictures(field, key).items():
+                self._draw(field, pixels, file, picture_key)
 
     def keep(self, field: Field, pixels: Pixels, key: str) -> None:
         """Keep the files that are still current, and write none."""
-        self._folder.keep(f"{OVERLAYS}/{field.name}.jpg", digest(key, self._style))
+        for file, picture_key in self._pictures(field, key).items():
+            self._folder.keep(file, picture_key)
         self._keeps_labels(field, self._labels_key(field, key))
         if (file := self._label_files.get(field.name)) and (picture := stand_in(field, file)):
             self._folder.spare(picture)
 
     def write(self, field: Field, pixels: Pixels, key: str) -> None:
-        file, overlay_key = f"{OVERLAYS}/{field.name}.jpg", digest(key, self._style)
-        if self._folder.keep(file, overlay_key):
-            self.overlays[field.name] = file
-        elif self._draw(field, pixels, overlay_key):
-            self._folder.add(file, overlay_key)
-            self.overlays[field.name] = file
+        for file, picture_key in self._pictures(field, key).items():
+            if not self._folder.keep(file, picture_key):
+                if not self._draw(field, pixels, file, picture_key):
+                    break
+                self._folder.add(file, picture_key)
+        else:
+            self.overlays[field.name] = _overlay_file(field.name)
         if not self._keeps_labels(field, key := self._labels_key(field, key)):
             file = self._label_files[field.name]
             write_labelme(field, self._folder.waiting(key, ".json"), self._folder.path / file)
@@ -87,10 +91,21 @@ class ImageFiles:
                 self._folder.path / LABELS,
             )
 
-    def _draw(self, field: Field, pixels: Pixels, key: str) -> bool:
+    def _pictures(self, field: Field, key: str) -> dict[str, str]:
+        """The key of each file. The report shows the image without its marks too."""
+        unmarked = digest(self._source.key(field.name), "unmarked")
+        return {
+            _overlay_file(field.name): digest(key, self._style),
+            unmarked_file(field.name): unmarked,
+        }
+
+    def _draw(self, field: Field, pixels: Pixels, file: str, key: str) -> bool:
         if not (path := self._folder.waiting(key, ".jpg")).is_file():
             try:
-                write_image(path, draw_overlay(pixels(), self._layers(field), field.objects.boxes))
+                picture = pixels()
+                if file == _overlay_file(field.name):
+                    picture = draw_overlay(picture, self._layers(field), field.objects.boxes)
+                write_image(path, picture)
             except ImageError as error:  # Labels can be counted without their image.
                 self._undrawn.append(str(error))
         return path.is_file()
@@ -111,6 +126,14 @@ class ImageFiles:
                 self._corrected.append(file)
                 return True
         return self._folder.keep(file, key)
+
+
+def _overlay_file(name: str) -> str:
+    return f"{OVERLAYS}/{name}.jpg"
+
+
+def unmarked_file(name: str) -> str:
+    return f"{PRIVATE}/unmarked/{name}.jpg"
 
 
 def _label_files(names: Iterable[str]) -> dict[str, str]:

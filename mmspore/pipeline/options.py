@@ -73,7 +73,7 @@ class GerminationOptions(Options):
     start: str | None = None
     at: str | None = None
     control: str | None = None
-    curve: str = "LL.3"
+    curve: str = "auto"
     reference: str | None = None
 
 

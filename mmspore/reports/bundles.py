@@ -13,8 +13,8 @@ from mmspore.visualization.stem_pictures import LEGEND
 from mmspore.visualization.stem_plots import plot_against_manual, plot_spread
 from mmspore.visualization.treatment_plots import plot_treatments
 
-from .pages import format_number
-from .report import Plot, Report
+from .pages import Plot, format_number
+from .report import Report
 
 if TYPE_CHECKING:
     from mmspore.pipeline.bundles import Bundles

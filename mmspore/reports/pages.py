@@ -4,19 +4,54 @@ import base64
 import math
 import numbers
 import os
+import re
 import urllib.parse
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import cv2
 import jinja2
-import numpy as np
+from matplotlib.figure import Figure
 
-from mmspore.io.images import image_size
-from mmspore.visualization.overlays import resize
+from mmspore.io.files import write_bytes
+from mmspore.io.results.provenance import models_of
+from mmspore.visualization.svg import figure_svg
 
-_REDUCED = {8: cv2.IMREAD_REDUCED_COLOR_8, 4: cv2.IMREAD_REDUCED_COLOR_4}
-_REDUCED |= {2: cv2.IMREAD_REDUCED_COLOR_2, 1: cv2.IMREAD_COLOR}
+from .provenance import file_name, training_data
+
+
+@dataclass(frozen=True)
+class Plot:
+    title: str
+    file: str
+    svg: bytes
+
+
+class Page:
+    """A report in the making. What is written goes to `staging`."""
+
+    def __init__(self, staging: Path) -> None:
+        self._staging = staging
+        self._plot_files: set[str] = set()
+
+    def add_plot(self, figure: Figure, title: str) -> Plot:
+        """Save the figure under plots/. Hand the result to the template's `plots` macro."""
+        stem = re.sub(r"\W+", "_", title.casefold()).strip("_")[:60] or "plot"
+        if stem in self._plot_files:
+            stem += f"_{len(self._plot_files)}"
+        self._plot_files.add(stem)
+        plot = Plot(title, f"plots/{stem}.svg", figure_svg(figure).encode())
+        write_bytes(self._staging / plot.file, plot.svg)
+        return plot
+
+    def render(self, template: str, run: Mapping[str, Any], **context: Any) -> None:
+        """Write report.html from a template that extends base.html. `run` is run.json's content."""
+        tables = [
+            path for kind in ("xlsx", "csv") for path in sorted(self._staging.glob(f"*.{kind}"))
+        ]
+        context |= dict(run=run, models=models_of(run), files=[path.name for path in tables])
+        write_bytes(self._staging / "report.html", render_report(template, **context))
 
 
 def render_report(template: str, **context: Any) -> bytes:
@@ -29,6 +64,8 @@ def render_report(template: str, **context: Any) -> bytes:
         lstrip_blocks=True,
     )
     environment.filters |= {"number": format_number, "data_uri": _data_uri, "file_url": _file_url}
+    environment.filters |= {"file_name": file_name, "training_data": training_data}
+    environment.filters |= {"listed": _listed, "counted": _counted, "span": _span}
     environment.tests["measured"] = _is_measured
     # A file name that is not valid Unicode must not cost the whole report.
     return environment.get_template(template).render(context).encode(errors="replace")
@@ -50,17 +87,19 @@ def format_number(value: Any, decimals: int | None = None) -> str:
     return text.replace("-", "−")
 
 
-def thumbnail(path: Path, side: int) -> bytes:
-    """A JPEG file shrunk to at most `side` pixels. Decoding at reduced size is much quicker."""
-    longest = max(image_size(path))
-    mode = next((mode for n, mode in _REDUCED.items() if longest >= n * side), cv2.IMREAD_COLOR)
-    image = cv2.imdecode(np.fromfile(path, np.uint8), mode)
-    return encode_jpeg(resize(image, min(side, longest))[..., ::-1])
+def _listed(items: Iterable[object]) -> str:
+    *others, last = [*map(str, items)] or [""]
+    return f"{', '.join(others)} and {last}" if others else last
 
 
-def encode_jpeg(image: np.ndarray) -> bytes:
-    options = [cv2.IMWRITE_JPEG_QUALITY, 78, cv2.IMWRITE_JPEG_OPTIMIZE, 1]
-    return cv2.imencode(".jpg", cv2.cvtColor(image, cv2.COLOR_RGB2BGR), options)[1].tobytes()
+def _counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * int(number != 1)}"
+
+
+def _span(values: Iterable[Any]) -> str:
+    """Such as `3`, or `187 to 214`."""
+    known = sorted(filter(_is_measured, values))
+    return " to ".join(dict.fromkeys(map(format_number, known[:1] + known[-1:])))
 
 
 def _is_measured(value: Any) -> bool:

@@ -1,32 +1,22 @@
-"""What the reports of `germination` and `bundles` share: plots, overlays and the page."""
+"""What the reports of `germination` and `bundles` share: a page with their images."""
 
 import math
-import re
 from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from matplotlib.figure import Figure
-
 from mmspore.inference.parallel import in_parallel
-from mmspore.io.files import write_bytes
+from mmspore.pipeline.image_files import unmarked_file
 from mmspore.pipeline.run import Run
-from mmspore.visualization.svg import figure_svg
 
-from .pages import render_report, thumbnail
+from .pages import Page
+from .pictures import thumbnail
 
 # The overlays in a report share about this many pixels, which keeps it small enough to mail.
-_OVERLAY_PIXELS = 60e6
+_OVERLAY_PIXELS = 40e6
 _MOST_OVERLAYS = 1500
-
-
-@dataclass(frozen=True)
-class Plot:
-    title: str
-    file: str
-    svg: bytes
 
 
 @dataclass(frozen=True)
@@ -35,24 +25,14 @@ class _Card:
     caption: str
     file: str
     jpeg: bytes
+    unmarked_file: str
+    unmarked: bytes
 
 
-class Report:
-    """A report in the making. What is written goes to `staging`."""
-
+class Report(Page):
     def __init__(self, run: Run, staging: Path) -> None:
-        self._run, self._staging = run, staging
-        self._plot_files: set[str] = set()
-
-    def add_plot(self, figure: Figure, title: str) -> Plot:
-        """Save the figure under plots/. Hand the result to the template's `plots` macro."""
-        stem = re.sub(r"\W+", "_", title.casefold()).strip("_")[:60] or "plot"
-        if stem in self._plot_files:
-            stem += f"_{len(self._plot_files)}"
-        self._plot_files.add(stem)
-        plot = Plot(title, f"plots/{stem}.svg", figure_svg(figure).encode())
-        write_bytes(self._staging / plot.file, plot.svg)
-        return plot
+        super().__init__(staging)
+        self._run = run
 
     def write(
         self,
@@ -74,21 +54,21 @@ class Report:
 
         def card(name: str) -> _Card:
             file = self._run.overlays[name]
-            return _Card(
-                name, captions.get(name, ""), file, thumbnail(self._run.folder.location(file), side)
-            )
+            files = file, unmarked_file(name)
+            small = [thumbnail(self._run.folder.location(each), side) for each in files]
+            return _Card(name, captions.get(name, ""), file, small[0], files[1], small[1])
 
         overlays: dict[str, list[_Card]] = defaultdict(list)
         for made in in_parallel(card, shown, pixels=4 * side**2):
             overlays[groups.get(made.name, "")].append(made)
         order = dict.fromkeys([*groups.values(), ""])
-        page = render_report(
+        shown_groups = {group: overlays[group] for group in order if group in overlays}
+        self.render(
             template,
-            run=run,
+            run,
             legend=legend,
-            overlays={group: overlays[group] for group in order if group in overlays},
+            overlays=shown_groups,
+            image_anchors={group: f"images-{n}" for n, group in enumerate(shown_groups, 1)},
             overlays_left_out=len(names) - len(shown),
-            files=sorted(path.name for path in self._staging.glob("*.csv")),
             **context,
         )
-        write_bytes(self._staging / "report.html", page)

@@ -1,8 +1,8 @@
 """How spores are drawn: in overlays, and one by one where the call is doubtful."""
 
 import heapq
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -23,6 +23,8 @@ from .overlays import (
     draw_overlay,
     resize,
 )
+
+_NO_POINTS = "points are missing"
 
 
 def spore_legend(has_rate: bool, has_points: bool) -> dict[str, Colour]:
@@ -68,19 +70,47 @@ class DoubtfulSpore:
     # Lower is more doubtful.
     margin: float
     colour: Colour
-    box: np.ndarray
+    box: Sequence[float]
     # A box round the spore and its tubes.
-    extent: np.ndarray
+    extent: Sequence[float]
 
 
 def most_doubtful(
-    measured: Iterable[tuple[Field, Spores]], threshold: float, count: int = 24
+    measured: Iterable[tuple[Field, Spores]],
+    threshold: float,
+    count: int = 24,
+    earlier: Sequence[DoubtfulSpore] = (),
 ) -> list[DoubtfulSpore]:
-    """The counted spores nearest to another class or to being missed, and those without points."""
+    """The counted spores nearest to another class or to being missed, and those without points.
+
+    Label files hold no scores. So `earlier` has those of the run that wrote the files, which
+    stay doubtful until someone moves, renames or deletes them.
+    """
     candidates = (
-        spore for field, spores in measured for spore in _doubtful(field, spores, threshold, count)
+        spore
+        for field, spores in measured
+        for spore in _doubtful(field, spores, threshold, count) + _untouched(field, spores, earlier)
     )
     return heapq.nsmallest(count, candidates, key=lambda spore: spore.margin)
+
+
+def _untouched(
+    field: Field, spores: Spores, earlier: Sequence[DoubtfulSpore]
+) -> list[DoubtfulSpore]:
+    found = []
+    for spore in earlier:
+        if spore.reason != _NO_POINTS and f"/{field.name}".endswith(f"/{spore.image}"):
+            same = (np.abs(field.objects.boxes - spore.box) < 1).all(axis=1) & spores.counted
+            found += [
+                replace(spore, image=field.name, number=int(field.objects.numbers[row]))
+                for row in np.flatnonzero(same)
+                if _call(spores, row) == spore.call
+            ]
+    return found
+
+
+def _call(spores: Spores, row: int) -> str:
+    return {1.0: "Germinated", 0.0: "Not germinated"}.get(spores.germinated[row], "Spore")
 
 
 def _doubtful(field: Field, spores: Spores, threshold: float, count: int) -> list[DoubtfulSpore]:
@@ -94,26 +124,28 @@ def _doubtful(field: Field, spores: Spores, threshold: float, count: int) -> lis
     least = np.where(spores.counted, margins.min(axis=0), np.inf)
     found = []
     for row in np.argsort(least)[: min(count, np.isfinite(least).sum())]:
-        reason = "points are missing"
+        reason = _NO_POINTS
         if kind := margins[:, row].argmin():
             rival = f"other {second[row]:.2f}" if kind == 1 else f"needs {threshold:.2f}"
             reason = f"score {best[row]:.2f}, {rival}"
         box = objects.boxes[row]
         points = spores.points[row]
         extent = enclosing_box(np.vstack([box.reshape(2, 2), points[np.isfinite(points[:, 0])]]))
-        call = {1.0: "Germinated", 0.0: "Not germinated"}.get(spores.germinated[row], "Spore")
         colour = ORANGE if spores.germinated[row] == 1 else BLUE
-        spore = field.name, int(objects.numbers[row])
-        found.append(DoubtfulSpore(*spore, call, reason, least[row], colour, box.copy(), extent))
+        spore = field.name, int(objects.numbers[row]), _call(spores, row)
+        found.append(
+            DoubtfulSpore(*spore, reason, float(least[row]), colour, box.tolist(), extent.tolist())
+        )
     return found
 
 
-def close_up(image: np.ndarray, spore: DoubtfulSpore, side: int) -> np.ndarray:
-    """A square of `side` pixels round the spore, with room for a tube that its box leaves out."""
-    reach = max(box_sizes(spore.extent).max() * 0.65, box_sizes(spore.box).max() * 1.3)
+def close_ups(image: np.ndarray, spore: DoubtfulSpore, side: int) -> tuple[np.ndarray, np.ndarray]:
+    """A square of `side` pixels round the spore and any tube, with its box and without."""
+    box, extent = np.array(spore.box), np.array(spore.extent)
+    reach = max(box_sizes(extent).max() * 0.65, box_sizes(box).max() * 1.3)
     size = int(min(max(2 * reach, 16), *image.shape[:2]))
-    corner = (box_centres(spore.extent) - size / 2).clip(0, np.subtract(image.shape[1::-1], size))
+    corner = (box_centres(extent) - size / 2).clip(0, np.subtract(image.shape[1::-1], size))
     x, y = corner.astype(int)
     crop = resize(image[y : y + size, x : x + size], side)
-    box = (spore.box[None] - [x, y, x, y]) * side / size
-    return draw_overlay(crop, [Layer(spore.colour, box_outlines(box), closed=True)], box)
+    box = (box[None] - [x, y, x, y]) * side / size
+    return draw_overlay(crop, [Layer(spore.colour, box_outlines(box), closed=True)], box), crop

@@ -32,12 +32,20 @@ def test_a_table_gives_curves_ratios_plots_and_a_printed_result(table, tmp_path,
     assert list(curves["status"]) == ["ok", "> top dose (4 ppm)"]
     assert curves["ec50"][0] == pytest.approx(1, rel=1e-4) and pd.isna(curves["ec50"][1])
     assert list(pd.read_csv(out / "ratios.csv")["status"]) == ["> 4"]
-    assert sorted(p.name for p in (out / "plots").iterdir()) == ["curve-1-A1.svg", "curve-2-b.svg"]
+    plots = {path.stem for path in (out / "plots").iterdir()}
+    assert plots == {"rate_by_dose_a1", "rate_by_dose_b", "compounds_compared", "rate_by_treatment"}
+    treatments = pd.read_csv(out / "treatments.csv")
+    assert list(treatments["inhibition"][4:]) == pytest.approx([20, 50, 80])
+    assert set(treatments["control"][1:]) == {"CK"}
+    page = (out / "report.html").read_text(encoding="utf-8")
+    assert "1.00 <small>ppm" in page and str(tmp_path) not in page
+    wide = pd.read_excel(out / "results.xlsx", "Prism")
+    assert list(wide) == ["Dose (ppm)", "=A1", "../b"] and list(wide.iloc[0]) == [0, 90, 90]
     assert "=A1: EC50 1 ppm (95% interval" in capsys.readouterr().out
 
     table.write_text(TABLE[: TABLE.index("../b")])
     dose_response(table, out, max_plots=0)
-    assert pd.read_csv(out / "ratios.csv").empty and not any((out / "plots").iterdir())
+    assert not (out / "ratios.csv").exists() and not (out / "plots").exists()
 
 
 @pytest.mark.parametrize(
@@ -63,9 +71,44 @@ def test_the_input_is_never_overwritten(table, tmp_path):
     assert table.read_text() == TABLE
 
 
-def test_a_time_course_needs_no_dose(table):
+@pytest.mark.parametrize("ours_first", [False, True])
+def test_a_persons_own_or_edited_treatments_are_kept(table, tmp_path, capsys, ours_first):
+    command = ["dose_response", str(table), "--out", str(tmp_path), "--max-plots", "0"]
+    assert not ours_first or main(command) == 0
+    (tmp_path / "treatments.csv").write_text("mine")
+    assert main(command) == 2 and "treatments.csv" in capsys.readouterr().err
+    assert (tmp_path / "treatments.csv").read_text() == "mine"
+
+
+def test_the_results_of_germination_are_kept(table, stored, capsys):
+    before = {
+        path: path.read_bytes() for path in (stored / "results").glob("*.*") if path.is_file()
+    }
+    assert main(["dose_response", str(table), "--out", "results"]) == 2
+    assert "holds the results of germination" in capsys.readouterr().err
+    assert before and all(path.read_bytes() == content for path, content in before.items())
+
+
+def test_a_time_course_needs_no_dose(table, tmp_path):
     table.write_text("time (h),total,germinated\n1,1000,47\n2,1000,400\n4,1000,753\n8,1000,797\n")
-    assert dose_response(table).t50["t50"].item() == pytest.approx(2, rel=0.01)
+    assert dose_response(table, tmp_path / "out").t50["t50"].item() == pytest.approx(2, rel=0.01)
+    assert "2.00 <small>h" in (tmp_path / "out/report.html").read_text(encoding="utf-8")
+    assert "Time (h)" in pd.read_excel(tmp_path / "out/results.xlsx", "Prism by time")
+
+
+@pytest.mark.parametrize("options", [[], ["--pool", "experiment"]])
+def test_two_runs_of_measurements_are_combined_and_never_merged(table, tmp_path, capsys, options):
+    rows = [
+        f"{run},{dose},{60 / (1 + dose / ec50) + error:.1f}"
+        for run, ec50 in ((1, 1), (2, 3))
+        for dose in (0, 0.3, 1, 3, 10)
+        for error in (-1, 1)
+    ]
+    table.write_text("\n".join(["Trial,dose,response", *rows]))
+    assert main(["dose_response", str(table), "--out", str(tmp_path / "out"), *options]) == 0
+    assert list(pd.read_csv(tmp_path / "out/curves.csv")["experiment"]) == ["1", "2", "all"]
+    assert "experiments_disagree" in capsys.readouterr().out
+    assert "The experiments disagree" in (tmp_path / "out/report.html").read_text(encoding="utf-8")
 
 
 def test_published_values_come_through_the_command(real_data):

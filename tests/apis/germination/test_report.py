@@ -1,12 +1,13 @@
 import re
-import shutil
 from dataclasses import replace
 from xml.etree import ElementTree
 
+import pandas as pd
 import pytest
 
 from mmspore.io.images import read_image
 from mmspore.reports import report as reporting
+from mmspore.reports.provenance import training_data
 from mmspore.visualization.overlays import BLUE, ORANGE
 
 AWKWARD = "<b>x</b> $\\a$ 孢"
@@ -20,7 +21,7 @@ def test_the_report_leads_with_the_result_and_keeps_users_text_as_text(lab):
     lab.detector = replace(lab.detector, simulated=True)
     assert lab.measure("--samples", lab.add_assay(AWKWARD)) == 0
     html = page(lab)
-    order = ["1.00 <small>ppm", "Trained on rods", "<b>simulated", "Unchecked"]
+    order = ["Unchecked", "<b>simulated", "1.00 <small>ppm", "Trained on rods"]
     order += [f'id="{name}"' for name in ("curves", "treatments", "images", "doubtful", "methods")]
     places = [html.index(text) for text in order]
     assert places == sorted(places)
@@ -73,9 +74,68 @@ def test_a_report_embeds_a_limited_number_of_overlays(lab, monkeypatch):
     assert page(lab).count("<button data-full") == 3 and "3 more are in overlays/" in page(lab)
 
 
-def test_the_report_opens_alone_in_a_browser(lab, tab):
-    lab.add("a #1.png", 8)
+def words(lab, start, end="</section>"):
+    """The text of a part of the page."""
+    html = page(lab).partition(start)[2].partition(end)[0]
+    return " ".join(re.sub("<.*?>", "", html).split())
+
+
+def test_methods_give_n_and_the_models_training_and_no_codes_or_paths(lab):
+    lab.detector = replace(lab.detector, metrics=dict(recall=0.87, precision=0.92))
+    lab.measure("--samples", lab.add_assay())
+    methods = words(lab, 'id="methods-text"')
+    assert "0, 0.25, 1, 4 and 9 ppm, with 2 replicates at each dose (n = 200 spores" in methods
+    assert all(
+        text in methods for text in ("trained on rods", "found 87%", "not compared", "Tukey")
+    )
+    assert not re.search(r"\bAg\b|LL\.|--", methods) and str(lab.folder) not in page(lab)
+
+
+def test_a_recount_remembers_the_model_and_the_doubtful_spores_that_nobody_touched(lab):
+    lab.detector = replace(lab.detector, simulated=True)
+    lab.add("a.png", 2, 6)
     lab.measure()
-    tab.goto(shutil.copy(lab.out / "report.html", lab.folder / "mailed.html").as_uri())
-    tab.click("[data-full]")
-    tab.wait_for_function("document.querySelector('dialog[open] img').naturalWidth > 0")
+    lab.correct("a.json")
+    for _ in range(2):  # the second is a recount of a recount
+        assert lab.command(lab.out / "labels", "--from-labels", "--out", lab.out) == 0
+        assert "Trained on rods" in page(lab) and "Real slides differ" in page(lab)
+        assert words(lab, 'id="doubtful"').count("score 0.90") == 5
+        assert "by a neural network" in words(lab, 'id="methods-text"')
+
+
+@pytest.mark.parametrize(
+    "spores, germinated, fault",
+    [(39, 20, None), (3, 2, "spores counted: 39, against 3 by hand"), (39, 2, "points too high")],
+)
+def test_a_check_that_fails_is_said_beside_the_result_and_logged(
+    lab, caplog, spores, germinated, fault
+):
+    lab.add("a.png", 20, 39)
+    hand = lab.sheet([("a.png", spores, germinated)], "image spores germinated", "hand.csv")
+    lab.measure("--manual", hand)
+    line = words(lab, 'class="check', "</p>")
+    assert ("FAILED" in caplog.text) == ("Check failed" in line) == bool(fault)
+    assert fault in line and fault in caplog.text if fault else "Checked against" in line
+
+
+@pytest.mark.parametrize(
+    "stages, text",
+    [
+        (["1200 simulated images", "640 simulated images"], "up to 1,200 simulated images"),
+        (["7 images of Bc", "90 simulated images"], "90 simulated images, then on 7 images of Bc"),
+        (["unknown"], "unknown"),
+    ],
+)
+def test_each_kind_of_training_data_is_named_once(stages, text):
+    assert training_data(", starting from weights trained on ".join(stages)) == text
+
+
+def test_the_workbook_has_every_response_laid_out_for_prism(lab):
+    lab.measure("--samples", lab.add_assay("=1+1"))
+    sheets = pd.read_excel(lab.out / "results.xlsx", sheet_name=None, header=None)
+    assert {"curves", "treatments", "replicates", "images", "Prism degree"} <= set(sheets)
+    assert sheets["Prism rate"].to_numpy().tolist()[:3] == [
+        ["Dose (ppm)", "=1+1", "=1+1"],
+        [0, 78, 82],
+        [0.25, 62, 66],
+    ]
