@@ -5,12 +5,11 @@ from typing import TYPE_CHECKING
 
 from mmspore.errors import UserError
 
-from .dose_response import add_curve_options, print_some
+from .dose_response import add_curve_options, curve_lines, print_some
 from .options import add_image_options, add_launcher_option, add_model_options
 from .process import keep_image_memory
 
 if TYPE_CHECKING:
-    from mmspore.assay.effects import FittedSeries
     from mmspore.pipeline.germination import Germination
 
 
@@ -99,12 +98,7 @@ def _print_result(result: "Germination") -> None:
     print_some(lines)
 
     fits = [fit for each in result.dose_responses for fit in (*each.fits, *each.time_courses)]
-    print_some([_curve_line(fit) for fit in fits])
-
-
-def _curve_line(fit: "FittedSeries") -> str:
-    name = ", ".join(filter(None, [fit.title, fit.series.response.replace("_", " ")]))
-    return f"{name}: {fit.summary}{_flags(';'.join(fit.flags))}"
+    print_some(curve_lines(fits))
 
 
 def _flags(flags: str) -> str:

@@ -25,6 +25,7 @@ from mmspore.inference.tracing import with_traced_tubes
 from mmspore.io.images import image_info, list_images, read_image
 from mmspore.io.images.likeness import sketch
 from mmspore.io.results.folder import OVERLAYS, STORE
+from mmspore.io.results.provenance import models_of
 from mmspore.io.results.store import Record, Store, digest, image_stamp
 from mmspore.io.tables.sheets import read_sheet
 from mmspore.morphology.blur import measure_blur
@@ -294,7 +295,8 @@ class LabelSource(Source):
             "unreviewed": origins["predicted"],
             "simulated": origins["simulated"],
         }
-        return {"labels": labels}
+        models = {model["key"]: model for run in self.earlier_runs for model in models_of(run)}
+        return {"labels": labels | {"models": list(models.values())}}
 
     def key(self, name: str) -> str:
         field = self.fields[name]
