@@ -65,20 +65,17 @@ class Setup:
         write_bytes(path, content)
         return path.name
 
-    def options(
-        self, model: str, sheet: str = "", um_per_px: float | None = None
-    ) -> GerminationOptions:
+    def options(self, model: str, sheet: str = "") -> GerminationOptions:
         if model not in shipped_names() or (sheet and sheet not in self._sheets()):
             raise UserError("Choose a model and a sheet from the lists.")
         files = sorted(self._examples.glob("[!.]*.json")) if model == FROM_EXAMPLES else []
         if model == FROM_EXAMPLES and not files:
             raise UserError("Drag a box round a few spores first.")
-        chosen: dict[str, Any] = dict(
-            samples=self._sheets()[sheet] if sheet else None, um_per_px=um_per_px
+        examples = self._examples if len(files) > 1 else next(iter(files), None)
+        samples = self._sheets()[sheet] if sheet else None
+        return GerminationOptions(
+            [self.folder], self.out, model, examples=examples, samples=samples
         )
-        if files:
-            chosen["examples"] = files[0] if len(files) == 1 else self._examples
-        return GerminationOptions([self.folder], self.out, model, **chosen)
 
     def preview(self, name: str, options: GerminationOptions) -> dict[str, Any]:
         """One image, measured as the whole folder would be."""
@@ -106,6 +103,7 @@ def command_line(options: GerminationOptions) -> str:
     """The command that does the same, for this system's shell."""
     words: Sequence[object] = ["mmspore", "germination", *options.inputs]
     for name in ("model", "examples", "samples", "um_per_px", "out"):
-        if (value := getattr(options, name, None)) is not None:
+        if (value := getattr(options, name)) is not None:
             words = [*words, f"--{name.replace('_', '-')}", value]
+    words = [*words, "--trust-model"] if options.trust_model else words
     return (subprocess.list2cmdline if os.name == "nt" else shlex.join)(list(map(str, words)))

@@ -6,7 +6,7 @@ import numpy as np
 from mmspore.records.geometry import box_centres, box_sizes
 
 # A spore is scored within this many times its box, which leaves room for its tube.
-_SURROUNDINGS, _SIDE = 5, 720
+_SURROUNDINGS, _SIDE = 7, 720
 
 
 def as_jpeg(image: np.ndarray) -> bytes:

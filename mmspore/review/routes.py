@@ -61,7 +61,8 @@ def make_routes(workspace: Workspace) -> Blueprint:
 def _add_setup(routes: Blueprint, workspace: Workspace) -> None:
     def options() -> GerminationOptions:
         scale = _given("um_per_px", float, required=False)
-        return workspace.setup.options(_given("model", str), _given("sheet", str), scale)
+        chosen = workspace.setup.options(_given("model", str), _given("sheet", str))
+        return replace(chosen, um_per_px=scale, trust_model=_given("trust_model", bool))
 
     @routes.get("/setup")
     def setup() -> Any:

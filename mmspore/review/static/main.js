@@ -69,6 +69,7 @@ function openReport() {
 
 function showWriting(writing) {
   $("#job").hidden = !writing?.running;
+  if (writing?.error.includes("--trust-model")) $("#trust-box").hidden = false;
   if (writing?.running) {
     $("#job p").textContent = `${writing.share === 1 ? "Writing the report" : writing.title}…`;
     showProgress($("#job progress"), writing.share === 1 ? null : writing.share);

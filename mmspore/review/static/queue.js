@@ -3,8 +3,8 @@
 import { $, get } from "./page.js";
 import { viewer } from "./viewer.js";
 
-// How many times its own size is shown round an object.
-const SURROUNDINGS = 3.5;
+// How many times its own size is shown to each side of an object.
+const SURROUNDINGS = 5;
 
 export class QueueTab {
   #editor;

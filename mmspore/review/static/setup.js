@@ -57,7 +57,8 @@ export class SetupTab {
   }
 
   get #choices() {
-    return { model: $("#model").value, sheet: $("#sheet").value, um_per_px: $("#scale").valueAsNumber || null };
+    const [model, sheet] = [$("#model").value, $("#sheet").value];
+    return { model, sheet, um_per_px: $("#scale").valueAsNumber || null, trust_model: $("#trust").checked };
   }
 
   #build(setup) {
@@ -73,7 +74,7 @@ export class SetupTab {
       dispatchEvent(new Event("edited"));
     });
     $("#model").onchange = () => this.#refresh(0);
-    $("#sheet").onchange = $("#scale").onchange = () => this.#showCommand();
+    $("#sheet").onchange = $("#scale").onchange = $("#trust").onchange = () => this.#showCommand();
     $("#upload").onchange = ({ target }) => inTurn(async () => {
       const form = new FormData(), [file] = target.files;
       form.append("sheet", file);

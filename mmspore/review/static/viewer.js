@@ -30,12 +30,11 @@ class Viewer {
 
   constructor() {
     const canvas = this.#canvas, box = this.#box;
-    const onPicture = (handle) => (event) => event.target.closest("button") || handle(event);
-    box.onpointerdown = onPicture((event) => this.#press(event));
+    box.onpointerdown = (event) => this.#press(event);
     box.onpointermove = (event) => this.#move(event);
     box.onpointerup = (event) => this.#release(event);
     box.onpointercancel = () => { this.#drag = null; };
-    box.ondblclick = onPicture((event) => this.onDoubleClick(this.#place(event)));
+    box.ondblclick = (event) => this.onDoubleClick(this.#place(event));
     box.oncontextmenu = (event) => event.preventDefault();
     box.addEventListener("wheel", (event) => {
       event.preventDefault();
@@ -125,6 +124,7 @@ class Viewer {
   }
 
   #press(event) {
+    document.activeElement.blur();  // The keys belong to the picture again.
     this.#box.setPointerCapture(event.pointerId);
     const shape = event.button || this.#spaceHeld ? "" : this.draws;
     this.#drag = { start: this.#onScreen(event), view: this.#view, shape, points: this.#place(event) };
