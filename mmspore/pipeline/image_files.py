@@ -2,7 +2,7 @@
 
 import logging
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import PurePosixPath
 
@@ -26,16 +26,16 @@ class ImageFiles:
         self,
         source: Source,
         folder: ResultFolder,
+        label_files: Mapping[str, str],
         layers: Callable[[Field], Sequence[Layer]],
         style: object,
     ) -> None:
         self._folder, self._layers, self._germinated = folder, layers, source.germinated
         self._source = source
         self._style = digest(style, FORMAT_VERSION, __version__)
-        self._label_files = _label_files(source.images)
-        if source.reads_from(folder.path / LABELS):
+        self._label_files = label_files
+        if not label_files:
             folder.spare(LABELS)
-            self._label_files = {}
         self._undrawn: list[str] = []
         self._corrected: list[str] = []
         # Names below the result folder, by image.
@@ -84,20 +84,8 @@ class ImageFiles:
             count, example = len(self._undrawn), min(self._undrawn)
             log.warning("%d images have no overlay, such as %s", count, example)
         if self._corrected:
-            log.warning(
-                "Kept %d edited files in %s. This run does not use them: count them with "
-                "--from-labels",
-                len(self._corrected),
-                self._folder.path / LABELS,
-            )
-
-    def _pictures(self, field: Field, key: str) -> dict[str, str]:
-        """The key of each file. The report shows the image without its marks too."""
-        unmarked = digest(self._source.key(field.name), "unmarked")
-        return {
-            _overlay_file(field.name): digest(key, self._style),
-            unmarked_file(field.name): unmarked,
-        }
+            where = self._folder.path / LABELS
+            log.info("Took in the corrections of %d files in %s.", len(self._corrected), where)
 
     def _draw(self, field: Field, pixels: Pixels, file: str, key: str) -> bool:
         if not (path := self._folder.waiting(key, ".jpg")).is_file():
@@ -136,7 +124,7 @@ def unmarked_file(name: str) -> str:
     return f"{PRIVATE}/unmarked/{name}.jpg"
 
 
-def _label_files(names: Iterable[str]) -> dict[str, str]:
+def label_files(names: Iterable[str]) -> dict[str, str]:
     """Labelme looks for a.json beside a.png; only images that share a stem keep their suffix."""
     stems = {name: str(PurePosixPath(name).with_suffix("")) for name in names}
     uses = Counter(stem.casefold() for stem in stems.values())

@@ -31,7 +31,7 @@ from mmspore.visualization.overlays import Layer
 
 from .copies import find_copies
 from .edits import Edits, differences, read_edits, write_edits
-from .image_files import ImageFiles, _label_files
+from .image_files import ImageFiles, label_files
 from .labelme_edits import retire_if_outdated, take_corrections
 from .model_choice import ModelChoice
 from .options import Options
@@ -144,7 +144,7 @@ class Run(ABC, Generic[Result]):
     def label_files(self) -> dict[str, str]:
         """Names below the result folder, by image. None, where those files are the input."""
         is_input = self.source.reads_from(self.folder.path / LABELS)
-        return {} if is_input else _label_files(self.source.images)
+        return {} if is_input else label_files(self.source.images)
 
     def publish(self, report: Reporter) -> Result | None:
         """Measure what the store lacks, and replace the folder's results together.
@@ -153,7 +153,7 @@ class Run(ABC, Generic[Result]):
         """
         rank = Rank.of(self.options.launcher)
         self._announce()  # A model that cannot be loaded fails here, before any thread starts.
-        files = ImageFiles(self.source, self.folder, self.layers, self.style)
+        files = ImageFiles(self.source, self.folder, self.label_files, self.layers, self.style)
         self.failed, self.overlays = {}, files.overlays
         if rank.number:
             self._visit(rank, files.prepare)

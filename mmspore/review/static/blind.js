@@ -5,7 +5,10 @@ import { $, counted, get, inTurn, notify, post } from "./page.js";
 export class BlindTab {
   #answered = [];
   #place = 0;
-  #isShown = false;
+
+  /** An answer counts only once its picture is on show. */
+  get #isShown() { return $("#blind-question").ariaBusy === "false"; }
+  set #isShown(state) { $("#blind-question").ariaBusy = !state; }
 
   constructor({ rule }) {
     this.keys = { ArrowLeft: () => $("#blind-question").hidden || this.#ask(Math.max(0, this.#place - 1)) };
