@@ -38,7 +38,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--starter-sheet",
         type=Path,
         metavar="SHEET",
-        help="only write a sample sheet for the images, to fill in (.csv or .xlsx)",
+        help="only write a sample sheet or plate map for the images, to fill in (.csv or .xlsx)",
     )
     for option, meaning in (
         ("--germinated", "means germinated"),
@@ -53,6 +53,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="the tube that germination takes: a share of the body (0.5x) or a length (10um, 25px)."
         " Default: any visible tube",
     )
+    add(
+        "--chamber-depth",
+        metavar="LENGTH",
+        help="the depth of a counting chamber, as 0.1mm: gives spores per mL",
+    )
+    add("--dilution", metavar="FACTOR", help="of the sample in the chamber, as 10 or 1:10")
     add_curve_options(parser)
     add("--reference", metavar="NAME", help="the isolate or compound that ratios are taken to")
     add(
@@ -96,6 +102,11 @@ def _print_result(result: "Germination") -> None:
             parts += [f"traced {row['traced_degree']:.1f}%"]
         lines.append(", ".join(parts) + _flags(row["flags"]))
     print_some(lines)
+    if len(table := result.concentration):
+        line = "{}: {:.3g} spores per mL ({:.3g} to {:.3g})"
+        figures = table[table["images"] > 0].assign(title=result.grouping.titles)
+        rows = figures.filter(regex="^spores_per_ml").set_axis(figures["title"]).itertuples()
+        print_some([line.format(*row) for row in rows])
 
     fits = [fit for each in result.dose_responses for fit in (*each.fits, *each.time_courses)]
     print_some(curve_lines(fits))

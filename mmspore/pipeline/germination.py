@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from mmspore.assay.concentration import Chamber, Placement, dilution_columns
 from mmspore.assay.counting import Counting, calibrate
 from mmspore.assay.grouping import Grouping
 from mmspore.assay.magnification import BodySizes
@@ -60,6 +61,8 @@ class Germination:
     dose_responses: tuple["DoseResponse", ...]
     agreement: "Agreement | None"
     run: "GerminationRun"
+    # Spores per mL; empty without a chamber's depth.
+    concentration: pd.DataFrame
 
     @cached_property
     def spores(self) -> pd.DataFrame:
@@ -102,6 +105,7 @@ class _Count(NamedTuple):
     notes: Mapping[str, float]
     body_sizes: np.ndarray
     too_blurred: bool
+    placement: Placement | None
 
 
 class GerminationRun(Run[Germination]):
@@ -133,6 +137,7 @@ class GerminationRun(Run[Germination]):
             forced_curve(options.curve)
         _check_reference(options.reference, sheet)
         um_per_px = calibrate(sheet, source.calibrations(), options.um_per_px, self.rule)
+        self.chamber = Chamber.parse(options.chamber_depth, options.dilution, sheet, um_per_px)
         self.manual = ManualScoring(Path(options.manual), source) if options.manual else None
 
         log.info(meanings.describe(source.classes, source.germinated))
@@ -180,6 +185,7 @@ class GerminationRun(Run[Germination]):
         length_unit = counting.pooled_unit(grouping.sheet, sizes) if self.source.has_points else ""
         images = image_table(grouping, tallies, statuses, counting.units, notes)
         replicates, treatments = pool_fields(grouping, tallies, length_unit)
+        placements = {name: count.placement for name, count in counts.items()}
         return Germination(
             images,
             replicates,
@@ -187,6 +193,7 @@ class GerminationRun(Run[Germination]):
             self._fit(replicates) if self._has_curves else (),
             self.manual.compare(self._unedited_tally, grouping, counting) if self.manual else None,
             self,
+            self.chamber.table(grouping, placements) if self.chamber else pd.DataFrame(),
         )
 
     def write_tables(self, folder: Path) -> Germination:
@@ -200,7 +207,11 @@ class GerminationRun(Run[Germination]):
         self._announce_flags(result.images)
         for name in self.tables[1:]:
             write_table(getattr(result, name), folder / f"{name}.csv")
-        further = {"ratios": result.ratios, "t50": result.t50}
+        further = {
+            "ratios": result.ratios,
+            "t50": result.t50,
+            "concentration": result.concentration,
+        }
         if agreement := result.agreement:
             if faults := agreement.faults:
                 log.warning("The check against manual scoring FAILED: %s.", "; ".join(faults))
@@ -245,7 +256,10 @@ class GerminationRun(Run[Germination]):
     def _count(self, field: Field) -> tuple[Field, Spores]:
         spores = self.counting(field)
         sizes = spore_sizes(field.objects.boxes, spores.body_length)[spores.counted]
-        self._counts[field.name] = _Count(spores.tally(), field.notes, sizes, spores.skipped)
+        placement = Placement.of(field, spores) if self.chamber else None
+        self._counts[field.name] = _Count(
+            spores.tally(), field.notes, sizes, spores.skipped, placement
+        )
         return field, spores
 
     def _unedited_tally(self, name: str) -> Tally | None:
@@ -258,7 +272,8 @@ class GerminationRun(Run[Germination]):
         if options.samples:
             path = Path(options.samples)
             sheet = self.source.read_sheet(path)
-            return Grouping.of_sheet(sheet, path, options.by, options.pool, options.control)
+            pool = [*options.pool, *(dilution_columns(sheet) if options.chamber_depth else ())]
+            return Grouping.of_sheet(sheet, path, options.by, pool, options.control)
         if options.by or options.pool or options.control:
             raise UserError("--by, --pool and --control go with a sample sheet: give --samples")
         return group_by_folder(self.source.images)

@@ -72,6 +72,8 @@ class GerminationOptions(Options):
     interval: str | None = None
     start: str | None = None
     at: str | None = None
+    chamber_depth: str | None = None
+    dilution: str | float | None = None
     control: str | None = None
     curve: str = "auto"
     reference: str | None = None

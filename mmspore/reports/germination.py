@@ -14,6 +14,7 @@ from mmspore.visualization.spore_pictures import DoubtfulSpore, close_ups, spore
 
 from .assay import RATE, Measure, assay_context, write_results_workbook
 from .pictures import encode_jpeg
+from .plates import lay_out_plates
 from .report import Report
 
 if TYPE_CHECKING:
@@ -34,7 +35,7 @@ def write_report(result: "Germination", run: dict[str, Any], staging: Path) -> N
     has_rate, has_points = run["germinated"] is not None, run["has_points"]
     context = assay_context(report, result, measures)
     context |= dict(manual=result.run.manual, to_score=result.run.to_score, agreement_plots=[])
-    worksheets = {"images": result.images}
+    worksheets = {"images": result.images, "concentration": result.concentration}
     if agreement := result.agreement:
         context["agreement_plots"] = [
             report.add_plot(plot_agreement(agreement, measure), f"Agreement: {measure}")
@@ -52,7 +53,8 @@ def write_report(result: "Germination", run: dict[str, Any], staging: Path) -> N
         spore_legend(has_rate, has_points),
         captions={row["image"]: _caption(row) for row in result.images.to_dict("records")},
         groups=groups,
-        treatment_of=groups,
+        treatment_of=dict.fromkeys(result.images["image"], "no treatment") | groups,
+        plates=lay_out_plates(grouping, result.images),
         blurred=len(blurred),
         too_blurred=(blurred["status"] != "ok").sum(),
         has_rate=has_rate,
