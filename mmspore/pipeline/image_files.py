@@ -87,6 +87,14 @@ class ImageFiles:
             where = self._folder.path / LABELS
             log.info("Took in the corrections of %d files in %s.", len(self._corrected), where)
 
+    def _pictures(self, field: Field, key: str) -> dict[str, str]:
+        """The key of each file. The report shows the image without its marks too."""
+        unmarked = digest(self._source.key(field.name), "unmarked")
+        return {
+            _overlay_file(field.name): digest(key, self._style),
+            unmarked_file(field.name): unmarked,
+        }
+
     def _draw(self, field: Field, pixels: Pixels, file: str, key: str) -> bool:
         if not (path := self._folder.waiting(key, ".jpg")).is_file():
             try:
