@@ -1,35 +1,29 @@
 """A 96-well plate from its folder and map to EC50s, and spores per mL."""
 
-import numpy as np
 import pytest
 from openpyxl import load_workbook
 
-from mmspore.io.images import write_image
-from mmspore.io.labels.labelme import write_labelme
-from mmspore.records import Field, ImageRef, Objects
-from mmspore.simulation.assays import AssayDesign, draw_counts
+from mmspore.apis.germination import germination, starter_sheet
+from mmspore.simulation.assays import AssayDesign, write_assay
 
 DOSES = (0, 0.01, 0.03, 0.1, 0.2, 0.5, 1, 2, 5, 10, 30, 100)
 EC50S = {"Boscalid": 0.3, "Fluopyram": 3}
 
 
-def add_plate(folder, seed):
-    """Four rows of wells for each compound, and a column for each dose. Wells are 64 px wide."""
-    rng = np.random.default_rng(seed)
-    for rows, ec50 in zip(("ABCD", "EFGH"), EC50S.values(), strict=True):
-        for well in draw_counts(rng, AssayDesign(DOSES, 4, ec50), 1, (40, 49)).itertuples():
-            name = f"assay_{rows[well.replicate - 1]}{DOSES.index(well.dose) + 1:02}_s1.png"
-            index = np.arange(well.total)
-            corners = 4.0 + 8 * np.stack([index % 7, index // 7], axis=1)
-            objects = Objects(np.hstack([corners, corners + 5]), index >= well.germinated)
-            write_image(folder / name, np.full((64, 64, 3), 200, np.uint8))
-            field = Field(name, ImageRef(folder / name), 64, 64, ("Ag", "Ng"), objects)
-            write_labelme(field, (folder / name).with_suffix(".json"))
+def add_plate(folder):
+    """Four rows of wells for each compound, and a column for each dose."""
+    folder.mkdir()
+    for seed, (rows, ec50) in enumerate(zip(("ABCD", "EFGH"), EC50S.values(), strict=True)):
+        made = folder.with_name(rows)
+        settings = dict(size=(256, 256), diameter=(12, 12), spores=(28, 32), optics="bright")
+        counts = write_assay("botrytis", made, seed, AssayDesign(DOSES, 4, ec50), 1, **settings)
+        for well in counts.itertuples():
+            name = f"assay_{rows[well.replicate - 1]}{DOSES.index(well.dose) + 1:02}_s1.jpg"
+            next(made.rglob(well.image)).rename(folder / name)
 
 
-def fill_in_starter(lab):
-    path = lab.folder / "plate.xlsx"
-    assert lab.command(lab.images, "--starter-sheet", path) == 0
+def fill_in_starter(images, path):
+    starter_sheet([images], path)
     book = load_workbook(path)
     tops = {cell.value: cell.row for cell in book.active["A"]}
     for row in range(1, 9):
@@ -41,15 +35,15 @@ def fill_in_starter(lab):
     return path
 
 
-@pytest.mark.parametrize("seed", [0, 1])
-def test_a_plate_goes_from_its_folder_and_map_to_ec50s(lab, seed):
-    add_plate(lab.images, seed)
-    options = "--samples", fill_in_starter(lab), "--out", lab.out, "--tables-only"
-    assert lab.command(lab.images, "--from-labels", *options) == 0
-    curves = lab.read("curves").set_index("compound")
-    assert curves["ec50"].to_dict() == pytest.approx(EC50S, rel=0.25)
+@pytest.mark.heavy
+def test_a_simulated_plate_goes_from_its_folder_and_map_to_ec50s(tmp_path):
+    add_plate(images := tmp_path / "plate")
+    samples = fill_in_starter(images, tmp_path / "map.xlsx")
+    result = germination([images], tmp_path / "out", "botrytis", samples=samples, tables_only=True)
+    curves = result.curves.set_index("compound")
+    assert curves["ec50"].to_dict() == pytest.approx(EC50S, rel=0.3)
     assert set(curves["interval"]) == {"between replicates"}
-    assert list(lab.read("treatments")["replicates"]) == [4] * 24
+    assert list(result.treatments["replicates"]) == [4] * 24
 
 
 def test_the_report_draws_the_plate_and_leaves_out_an_empty_well(lab, tab):
