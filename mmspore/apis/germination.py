@@ -6,8 +6,9 @@ from typing import Any
 
 from mmspore.io.images import list_images
 from mmspore.io.tables.starters import write_starter_sheet
-from mmspore.pipeline.germination import Germination, GerminationRun
+from mmspore.pipeline.germination import Germination
 from mmspore.pipeline.options import GerminationOptions
+from mmspore.pipeline.stored_runs import germination_run
 from mmspore.reports import write_report
 
 
@@ -20,7 +21,7 @@ def germination(
     holds measurements of are not measured again, so a call with another sheet or rule loads no
     model. Under a `launcher`, ranks other than 0 return None.
     """
-    return GerminationRun(GerminationOptions(inputs, out, model, **options)).publish(write_report)
+    return germination_run(GerminationOptions(inputs, out, model, **options)).publish(write_report)
 
 
 def starter_sheet(inputs: Sequence[Path | str], path: Path | str) -> None:

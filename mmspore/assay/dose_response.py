@@ -102,11 +102,8 @@ def fit_dose_response(
     if "time" in table and response is None:
         courses = (measures.series(g, "time", rows) for g, rows in _groups(table, time_keys))
         series += [course for course in courses if len(set(course.x) - {0}) >= 3]
-    repeated = defaultdict(list)
-    for one in series:
-        repeated[one.axis, *(v for k, v in one.group.items() if k != "experiment")].append(one)
     fitted: dict[str, list[Repeats]] = {"dose": [], "time": []}
-    for runs in tqdm(repeated.values(), "Fitting", unit="curve", delay=3, leave=False):
+    for runs in tqdm(_repeated(series), "Fitting", unit="curve", delay=3, leave=False):
         fitted[runs[0].axis].append(Repeats(tuple(fit_experiments(runs, forced, overdispersion))))
     extra = _EXPERIMENT_COLUMNS if "experiment" in table else []
     ratios = ratio_rows(fitted["dose"], reference)
@@ -118,6 +115,24 @@ def fit_dose_response(
         tuple(fitted["dose"]),
         tuple(fitted["time"]),
     )
+
+
+def tabulate_courses(courses: Sequence[FittedSeries]) -> DoseResponse:
+    """The T50s of time courses that were fitted in another way, with experiments combined."""
+    fits = {course.series: course for course in courses}
+    by_time = tuple(Repeats(tuple(fits[one] for one in runs)) for runs in _repeated(list(fits)))
+    keys = list(courses[0].series.group)
+    extra = _EXPERIMENT_COLUMNS if "experiment" in keys else []
+    t50 = pd.DataFrame(_rows(by_time), columns=[*keys, *_T50_COLUMNS, "time_unit", *extra])
+    return DoseResponse(pd.DataFrame(), pd.DataFrame(), t50.assign(dispersion=np.nan), (), by_time)
+
+
+def _repeated(series: Sequence[Series]) -> list[list[Series]]:
+    """Those that differ only in their experiment, together."""
+    repeated = defaultdict(list)
+    for one in series:
+        repeated[one.axis, *(v for k, v in one.group.items() if k != "experiment")].append(one)
+    return list(repeated.values())
 
 
 class _Measures:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 import numpy as np
 import pandas as pd
 
-from mmspore.records import KEYPOINT_NAMES, Field
+from mmspore.records import KEYPOINT_NAMES, NO_TRACK, Field
 
 from .spores import Spores
 
@@ -52,6 +52,10 @@ def _frame(batch: Sequence[tuple[Field, Spores]], units: Mapping[str, str]) -> p
     for name in spores[0].flags:
         raised = np.concatenate([each.flags[name] for each in spores])
         flags[raised] = np.where(flags[raised] == "", name, flags[raised] + f";{name}")
+    tracks = {}
+    if "frame" in fields[0].notes:
+        numbers = pd.Series(np.concatenate([each.tracks for each in objects]), dtype="Int64")
+        tracks["track"] = numbers.mask(numbers == NO_TRACK)
     return pd.DataFrame(
         {
             "image": by_image([field.name for field in fields]),
@@ -68,5 +72,6 @@ def _frame(batch: Sequence[tuple[Field, Spores]], units: Mapping[str, str]) -> p
             "flags": flags,
             **{name: pd.array(joined(name), "Int64") for name in ("tubes", "tips")},
             **{name: joined(name) for name in _SHAPE_COLUMNS},
+            **tracks,
         }
     )

@@ -59,6 +59,17 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="the depth of a counting chamber, as 0.1mm: gives spores per mL",
     )
     add("--dilution", metavar="FACTOR", help="of the sample in the chamber, as 10 or 1:10")
+    add(
+        "--time-lapse",
+        action="store_true",
+        help="follow the spores of each folder, video or series",
+    )
+    for option, meaning in (
+        ("--interval", "between frames, as 10min, unless the files or the sheet give it"),
+        ("--start", "of the first frame, since the spores were sown. Default: 0"),
+        ("--at", "at which rates and EC50s are taken. Default: the last frame"),
+    ):
+        add(option, metavar="TIME", help=f"the time {meaning}")
     add_curve_options(parser)
     add("--reference", metavar="NAME", help="the isolate or compound that ratios are taken to")
     add(
@@ -100,6 +111,8 @@ def _print_result(result: "Germination") -> None:
             parts += [f"degree {row['degree']:.1f}%"]
         if not math.isnan(row["traced_degree"]):
             parts += [f"traced {row['traced_degree']:.1f}%"]
+        if not math.isnan(row.get("growth_rate", math.nan)):
+            parts += ["growing {growth_rate:.3g} {growth_unit}".format(**row)]
         lines.append(", ".join(parts) + _flags(row["flags"]))
     print_some(lines)
     if len(table := result.concentration):

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -43,7 +43,6 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 TOO_BLURRED = "left out: blurred"
-_RESPONSES = ("degree", "tube_length", "traced_degree")
 _CURVE_COLUMNS = [
     *("response", "curve", "ec50", "ec50_se", "ec50_lower", "ec50_upper"),
     *("ec90", "slope", "dispersion", "status"),
@@ -111,6 +110,8 @@ class _Count(NamedTuple):
 class GerminationRun(Run[Germination]):
     command = "germination"
     tables = ("spores", "images", "replicates", "treatments", "curves")
+    # Those that get dose-response curves, besides the rate.
+    responses: ClassVar[tuple[str, ...]] = ("degree", "tube_length", "traced_degree")
     options: GerminationOptions
 
     def __init__(self, options: GerminationOptions) -> None:
@@ -184,7 +185,7 @@ class GerminationRun(Run[Germination]):
         statuses = {name: self.status(name) for name in self.source.images}
         length_unit = counting.pooled_unit(grouping.sheet, sizes) if self.source.has_points else ""
         images = image_table(grouping, tallies, statuses, counting.units, notes)
-        replicates, treatments = pool_fields(grouping, tallies, length_unit)
+        replicates, treatments = self._pool(tallies, length_unit)
         placements = {name: count.placement for name, count in counts.items()}
         return Germination(
             images,
@@ -205,6 +206,7 @@ class GerminationRun(Run[Germination]):
         write_table(frames, folder / "spores.csv")
         result = self.result()
         self._announce_flags(result.images)
+        self._announce_blur(result.images)
         for name in self.tables[1:]:
             write_table(getattr(result, name), folder / f"{name}.csv")
         further = {
@@ -281,10 +283,15 @@ class GerminationRun(Run[Germination]):
     def _with_frames(self, grouping: Grouping) -> Grouping:
         return with_frames_apart(grouping, self.source.images)
 
+    def _pool(
+        self, tallies: Mapping[str, Tally], length_unit: str | None
+    ) -> tuple[pd.DataFrame, pd.DataFrame]:
+        return pool_fields(self.grouping, tallies, length_unit)
+
     def _fit(self, replicates: pd.DataFrame) -> tuple["DoseResponse", ...]:
         from mmspore.assay.dose_response import fit_dose_response
 
-        table = replicates[[*self.grouping.replicate, "spores", "germinated", *_RESPONSES]]
+        table = replicates[[*self.grouping.replicate, "spores", "germinated", *self.responses]]
         return tuple(
             fit_dose_response(
                 table,
@@ -294,7 +301,7 @@ class GerminationRun(Run[Germination]):
                 control=self.grouping.control,
                 reference=self.options.reference,
             )
-            for response in (None, *_RESPONSES)
+            for response in (None, *self.responses)
             if replicates[response or "rate"].notna().any()
         )
 
@@ -305,6 +312,8 @@ class GerminationRun(Run[Germination]):
             "could not be traced.",
             images[["spores", "left_out", "clumped", "cut_tubes", "untraced"]].sum().to_dict(),
         )
+
+    def _announce_blur(self, images: pd.DataFrame) -> None:
         if blurred := images["image"][images["flags"] == "blurred"].tolist():
             log.warning("Blurred images: %d (%s).", len(blurred), first_few(blurred, 3))
         if left_out := (images["status"] == TOO_BLURRED).sum():

@@ -15,6 +15,16 @@ from .options import BundleOptions, GerminationOptions
 StoredRun = GerminationRun | BundleRun
 
 
+def germination_run(options: GerminationOptions) -> GerminationRun:
+    if options.time_lapse:
+        from .time_lapse import TimeLapseRun  # It needs SciPy, which is slow to import.
+
+        return TimeLapseRun(options)
+    if options.interval or options.start or options.at:
+        raise UserError("--interval, --start and --at go with --time-lapse")
+    return GerminationRun(options)
+
+
 def open_run(folder: Path | str, **changes: Any) -> StoredRun:
     """The run with the options that it was given, but for `changes`. It measures on demand."""
     folder = absolute(folder)
@@ -22,7 +32,7 @@ def open_run(folder: Path | str, **changes: Any) -> StoredRun:
     if record.get("format_version", 0) > FORMAT_VERSION:
         raise UserError(f"{folder}: made by a newer mmspore; upgrade to open it")
     if record.get("command") == GerminationRun.command:
-        return GerminationRun(replace(GerminationOptions.of_run(record, folder), **changes))
+        return germination_run(replace(GerminationOptions.of_run(record, folder), **changes))
     if record.get("command") == BundleRun.command:
         return BundleRun(replace(BundleOptions.of_run(record, folder), **changes))
     raise UserError(f"{folder}: holds no finished run of germination or bundles")

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import pandas as pd
 
@@ -19,6 +19,7 @@ from .report import Report
 
 if TYPE_CHECKING:
     from mmspore.pipeline.germination import Germination
+    from mmspore.pipeline.time_lapse import TimeLapse
 
 _CLOSE_UP_SIDE = 320
 
@@ -32,6 +33,13 @@ def write_report(result: "Germination", run: dict[str, Any], staging: Path) -> N
         "tube_length": Measure("tube length", f"Tube length ({unit})"),
         "traced_degree": Measure("traced degree", "Traced degree (% of body length)"),
     }
+    followed = {}
+    if "time_lapse" in run:
+        from .time_lapse import time_lapse_context
+
+        label = f"Growth rate ({result.treatments['growth_unit'][0]})"
+        measures["growth_rate"] = Measure("growth rate", label)
+        followed = time_lapse_context(report, cast("TimeLapse", result))
     has_rate, has_points = run["germinated"] is not None, run["has_points"]
     context = assay_context(report, result, measures)
     context |= dict(manual=result.run.manual, to_score=result.run.to_score, agreement_plots=[])
@@ -57,6 +65,7 @@ def write_report(result: "Germination", run: dict[str, Any], staging: Path) -> N
         plates=lay_out_plates(grouping, result.images),
         blurred=len(blurred),
         too_blurred=(blurred["status"] != "ok").sum(),
+        time_lapse=followed,
         has_rate=has_rate,
         has_points=has_points,
         gallery=_gallery(result, [DoubtfulSpore(**spore) for spore in run["doubtful"]]),
