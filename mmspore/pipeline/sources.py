@@ -24,6 +24,7 @@ from mmspore.inference.spec import ModelSpec
 from mmspore.inference.tracing import with_traced_tubes
 from mmspore.io.images import image_info, list_images, read_image
 from mmspore.io.images.likeness import sketch
+from mmspore.io.images.listing import Pages
 from mmspore.io.results.folder import OVERLAYS, STORE
 from mmspore.io.results.provenance import models_of
 from mmspore.io.results.store import Record, Store, digest, image_stamp
@@ -154,13 +155,9 @@ class ModelSource(Source):
         self, options: Options, model: ModelChoice, meanings: Meanings | None = None
     ) -> None:
         super().__init__(options, meanings)
-        own_pictures, is_series = (
-            Path(options.out) / OVERLAYS,
-            getattr(options, "time_lapse", False),
-        )
-        self.images = list_images(
-            options.inputs, [own_pictures], options.channel, is_series and not options.fuse
-        )
+        pages: Pages = "times" if getattr(options, "time_lapse", False) else None
+        pages, own_pictures = ("depths" if options.fuse else pages), Path(options.out) / OVERLAYS
+        self.images = list_images(options.inputs, [own_pictures], options.channel, pages)
         self.model = model
         self._keys: dict[str, str] = {}
         # Body length in px, by the name of each image seen so far.

@@ -16,3 +16,5 @@ class ImageRef:
     depth: int | None = None
     # None: the only channel, or a colour picture's three.
     channel: int | None = None
+    # The user has said that its pages are focal planes, of which the file says nothing.
+    fuse: bool = False

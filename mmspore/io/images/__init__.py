@@ -1,13 +1,12 @@
 """Finding, reading and writing images."""
 
 from .formats import is_image
-from .listing import file_fields, list_images
+from .listing import list_images
 from .pictures import write_image
 from .reader import ImageInfo, image_info, image_size, read_image
 
 __all__ = [
     "ImageInfo",
-    "file_fields",
     "image_info",
     "image_size",
     "is_image",

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator, Sequence
 from itertools import takewhile
 from pathlib import Path
+from typing import Literal
 
 from mmspore.errors import UserError
 from mmspore.io.folders import absolute, is_passed_over, names_below_common_folder, walk_files
@@ -18,28 +19,29 @@ from .series import Series
 _UNNAMED = re.compile(r"(image|series|pos|position|scene|scanregion|p|s)?[\W_]*\d*", re.IGNORECASE)
 _LONGEST_TITLE = 60
 
+Pages = Literal["depths", "times"] | None
+
 
 def list_images(
     inputs: Sequence[Path | str],
     exclude: Sequence[Path] = (),
     channel: str | int | None = None,
-    pages_are_times: bool = False,
+    pages: Pages = None,
 ) -> dict[str, ImageRef]:
     """The fields in files, folders and glob patterns, by name, in order.
 
     A file of one field goes by its own name, and the others as `plate.nd2/pos03/t012`. A file that
-    cannot be read is listed too, and fails when it is read.
+    cannot be read is listed too, and fails when it is read. `pages` says what the pages of a TIFF
+    are, where the file does not.
     """
     return {
         name + ending: ref
         for name, path in _image_files(inputs, exclude).items()
-        for ending, ref in file_fields(path, channel, pages_are_times).items()
+        for ending, ref in _fields(path, channel, pages).items()
     }
 
 
-def file_fields(
-    path: Path, channel: str | int | None = None, pages_are_times: bool = False
-) -> dict[str, ImageRef]:
+def _fields(path: Path, channel: str | int | None, pages: Pages) -> dict[str, ImageRef]:
     """One file's fields, by what each adds to the file's name."""
     if path.suffix.lower() in PICTURE_SUFFIXES:
         return {"": ImageRef(path)}
@@ -51,13 +53,14 @@ def file_fields(
     for number, series in enumerate(found):
         place = f"/{_place_name(series, number, len(found))}" if len(found) > 1 else ""
         chosen = chosen_channel(path, series, channel)
-        paged = pages_are_times and series.unstated_depths and series.times == 1
+        paged = pages == "times" and series.unstated_depths and series.times == 1
+        fused = pages == "depths" and series.unstated_depths
         frames = series.depths if paged else series.times
         for frame in range(frames):
             if frame not in series.elsewhere:
                 ending = f"{place}/t{_numbered(frame, frames, 3)}" if frames > 1 else place
                 time, depth = (0, frame) if paged else (frame, None)
-                fields[ending] = ImageRef(path, number, time, depth, chosen)
+                fields[ending] = ImageRef(path, number, time, depth, chosen, fused)
     return fields
 
 

@@ -60,7 +60,7 @@ def read_image(image: ImageRef | Path | str, fuse: bool = False) -> np.ndarray:
     if not isinstance(image, ImageRef) and (fields := sum(s.times for s in file.series)) > 1:
         raise UserError(f"{ref.path}: holds {fields} fields, of several positions or times")
     depths = range(series.depths) if ref.depth is None else [ref.depth]
-    if len(depths) > 1 and series.unstated_depths and not fuse:
+    if len(depths) > 1 and series.unstated_depths and not (fuse or ref.fuse):
         raise UserError(
             f"{ref.path}: holds {len(depths)} pages of {series.width}×{series.height} pixels, and "
             "does not say what they are. Give --fuse for focal planes or --time-lapse for times, "

@@ -46,7 +46,11 @@ def group_copies(fields: Sequence[Field]) -> np.ndarray:
     }
     home = {anywhere[name]: name for name in sorted(plain)}
     names = [name if name in plain else home.get(anywhere[name], anywhere[name]) for name in names]
-    return join_groups(names, _first_identical([field.path for field in fields]))
+    # A file's positions are separate fields, and the times of one position are not.
+    files = _first_identical([field.path for field in fields])
+    return join_groups(
+        names, [(file, f.image.series) for file, f in zip(files, fields, strict=True)]
+    )
 
 
 def leaked_fields(splits: Mapping[str, Sequence[Field]]) -> dict[Field, Field]:
@@ -88,7 +92,8 @@ def _first_identical(paths: Sequence[Path]) -> list[Path]:
         with path.open("rb") as file:
             file.seek(size // 2)
             earlier = alike[size, hash(file.read(16384))]
-        same = next((other for other in earlier if filecmp.cmp(other, path, shallow=False)), None)
+        copies = (other for other in earlier if other == path or filecmp.cmp(other, path, False))
+        same = next(copies, None)
         if same is None:
             earlier.append(path)
         firsts.append(same or path)

@@ -1,9 +1,13 @@
 """Files as microscopes and people save them, through to the counts."""
 
+import os
 import shutil
+import subprocess
+import sys
 
 import cv2
 import numpy as np
+import pandas as pd
 import pytest
 import tifffile
 from hypothesis import given, settings
@@ -174,3 +178,21 @@ def test_any_depth_offset_codec_and_layout_gives_one_count(
     image = read_image(path)
     assert np.corrcoef(image[..., 0].ravel(), grey.ravel())[0, 1] > 0.98
     assert len(counter(image)) == len(counter(np.dstack([grey] * 3))) > 3
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(sys.platform != "linux", reason="the peak is read as Linux gives it")
+def test_a_stack_of_4_gb_is_measured_in_under_1_gb(fields, tmp_path):
+    grey = np.tile(fields[0].image[..., 1], (8, 6))[:2048, :2048] * np.uint16(16)
+    soft = cv2.GaussianBlur(grey, (0, 0), 4)
+    planes = (np.roll(soft if z else grey, 50 * t, 0) for t in range(4) for z in range(128))
+    options = dict(shape=(4, 128, 2048, 2048), dtype="uint16", metadata={"axes": "TZYX"})
+    tifffile.imwrite(path := tmp_path / "stack.ome.tif", planes, bigtiff=True, **options)
+    command = ["germination", path, "--model", "fusarium", "--diameter", "48", "--out", "out"]
+    process = subprocess.Popen([sys.executable, "-m", "mmspore", *command])
+    _, status, usage = os.wait4(process.pid, 0)
+    size = path.stat().st_size
+    path.unlink()
+    print(f"{size / 1e9:.1f} GB in {usage.ru_maxrss / 1024:.0f} MB")
+    assert status == 0 and size > 4e9 and usage.ru_maxrss * 1024 < 1e9
+    assert (pd.read_csv("out/images.csv").spores > 100).tolist() == [True] * 4

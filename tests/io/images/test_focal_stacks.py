@@ -77,5 +77,5 @@ def test_the_slices_of_a_plain_imagej_stack_may_be_anything(tmp_path):
     tifffile.imwrite(tmp_path / "z.tif", planes(GREY), **options)
     with pytest.raises(UserError, match="does not say what they are"):
         read_image(tmp_path / "z.tif")
-    frames = list_images([tmp_path], pages_are_times=True)
+    frames = list_images([tmp_path], pages="times")
     assert np.array_equal(read_image(frames["z.tif/t002"])[..., 0], planes(GREY)[1])
