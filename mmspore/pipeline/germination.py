@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -28,6 +28,7 @@ from mmspore.records.geometry import spore_sizes
 from mmspore.visualization.overlays import Layer
 from mmspore.visualization.spore_pictures import DoubtfulSpore, most_doubtful, spore_layers
 
+from .blind_check import BlindCheck
 from .frames import group_by_folder, with_frames_apart
 from .manual import SAMPLE_FILE, ManualScoring, offer_sample
 from .model_check import check_model
@@ -111,7 +112,7 @@ class GerminationRun(Run[Germination]):
     command = "germination"
     tables = ("spores", "images", "replicates", "treatments", "curves")
     # Those that get dose-response curves, besides the rate.
-    responses: ClassVar[tuple[str, ...]] = ("degree", "tube_length", "traced_degree")
+    responses: tuple[str, ...] = ("degree", "tube_length", "traced_degree")
     options: GerminationOptions
 
     def __init__(self, options: GerminationOptions) -> None:
@@ -234,6 +235,7 @@ class GerminationRun(Run[Germination]):
     def record(self) -> dict[str, Any]:
         record = super().record()
         record["settings"]["rule"] = str(self.rule)
+        record["blind_check"] = BlindCheck(self).summary()
         if self._confidence:
             record["model"] |= dict(suits=self._confidence.suits, confidence=str(self._confidence))
         return record | {"doubtful": self._doubtful(record)}
