@@ -82,3 +82,28 @@ def tab(browser):
         tab.on("pageerror", lambda error: errors.append(error))
         yield tab
     assert not errors
+
+
+@pytest.fixture(scope="session")
+def narrow_options():
+    """The smoke options, with a UniFormer or a YOLO made narrow and shallow as well."""
+    from mmspore.engine.config.smoke import smoke_options
+    from mmspore.models.layers.yolo_variants import find_variant
+
+    def narrow(cfg):
+        model, options = cfg.model, smoke_options(cfg)
+        if model.backbone.type == "mmspore.UniFormer":
+            options["model.backbone"] = dict(
+                model.backbone, depths=(1, 1, 2, 1), widths=(16, 32, 64, 128), drop_path=0
+            )
+            options["model.head.deconv_channels"] = (32, 32, 32)
+            options |= {
+                f"model.{part}.in_channels": 128 for part in ("neck", "head") if model[part]
+            }
+        elif model.backbone.type == "mmspore.YOLOBackbone":
+            size = vars(find_variant(model.backbone.variant)) | dict(depth=0.33, width=0.125)
+            for part in ("backbone", "neck", "bbox_head"):
+                options[f"model.{part}.variant"] = dict(size, _delete_=True)
+        return options
+
+    return narrow

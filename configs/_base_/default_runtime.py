@@ -9,11 +9,11 @@ visualizer = dict(type="Visualizer", vis_backends=[dict(type="LocalVisBackend")]
 log_level = "INFO"
 randomness = dict(seed=0)
 
-# None chooses half precision where the hardware has it. The graph is for a GPU; `compile` takes
-# True or the arguments of torch.compile, and then replaces it.
+# None chooses half precision where the hardware has it. `compile` takes True, or the arguments of
+# torch.compile. `tuned_gpu` adds CUDA graphs, which have not yet run on a card.
 amp = None
-cuda_graph = True
 compile = False
+tuned_gpu = False
 
-# A checkpoint, or the name of a shipped model, to fine-tune.
+# A checkpoint, its URL or the name of a shipped model, to fine-tune.
 load_from = None

@@ -26,3 +26,4 @@ model = dict(
 train_dataloader = dict(batch_size=2)
 train_cfg = dict(max_iters=2000, val_interval=1000)
 optim_wrapper = dict(clip_grad=None)
+auto_scale_lr = dict(base_batch_size=2)

@@ -1,17 +1,12 @@
 """Looking at labelled images, and at what training makes of them."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Mapping, Sequence
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from mmspore.errors import UserError
-from mmspore.io.images import read_image
 from mmspore.pipeline.model_choice import check_settings
-from mmspore.records import Field
 
 
 def browse_dataset(
@@ -40,42 +35,16 @@ def browse_dataset(
     if max_item_per_dataset < 1:
         raise UserError(f"--max-item-per-dataset {max_item_per_dataset}: must be above 0")
 
-    from mmspore.engine.analysis.samples import training_samples
-    from mmspore.engine.config.data_setup import (
-        apply_data,
-        describe_model,
-        open_training_data,
-        set_data,
-    )
+    from mmspore.engine.analysis.samples import labelled_pictures
+    from mmspore.engine.config.data_setup import set_data
     from mmspore.engine.config.files import read_config
-    from mmspore.reports.scores import save_pictures, shown
-    from mmspore.visualization.score_plots import draw_against_labels
+    from mmspore.reports.test_results import save_pictures
 
     cfg = read_config(config, cfg_options, imports=imports)
     set_data(
         cfg, data, germinated=germinated, diameter=diameter, group_by=group_by, samples=samples
     )
-    if "measuring" not in cfg:
-        raise UserError(f"{config} keeps its stock data sets; name your labels with --data")
-    source = open_training_data(cfg)
-    fields = source.fields(phase, source.classes)
-    if not fields:
-        raise UserError(f"{source.name} has no {phase} split, only {', '.join(source.splits)}")
-
-    labelled: Iterator[tuple[np.ndarray, Field]]
-    if phase == "train" and mode == "transformed":
-        spec = describe_model(cfg, source, source.classes, phase)
-        apply_data(cfg, source, spec, train=phase)
-        labelled = (
-            (image, replace(fields[0], name=f"sample_{number:03}", objects=objects))
-            for number, (image, objects) in enumerate(training_samples(cfg, spec))
-        )
-    else:
-        labelled = ((read_image(field.image), field) for field in fields)
-    pictures: Iterator[tuple[str, np.ndarray]] = (
-        (field.name, draw_against_labels(image, field, field))
-        for image, field in islice(labelled, max_item_per_dataset)
-    )
+    pictures = labelled_pictures(cfg, phase, transformed=phase == "train" and mode == "transformed")
     folder = Path(output_dir or Path(cfg.work_dir, f"browse_{phase}"))
-    save_pictures(shown(pictures, show_interval) if show else pictures, folder)
+    save_pictures(islice(pictures, max_item_per_dataset), folder, show_interval if show else None)
     return folder

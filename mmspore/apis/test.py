@@ -4,8 +4,6 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from mmspore.errors import UserError
-
 
 def test(
     config: str | Path,
@@ -15,6 +13,9 @@ def test(
     split: str | None = None,
     work_dir: str | Path | None = None,
     out: str | Path | None = None,
+    predictions: str | Path | None = None,
+    tta: bool = False,
+    amp: bool = False,
     score: float | None = None,
     diameter: float | None = None,
     germinated: Sequence[str] = (),
@@ -36,45 +37,44 @@ def test(
     from mmengine.dist import is_main_process
 
     from mmspore.engine.checkpoint.files import read_checkpoint
-    from mmspore.engine.config.data_setup import set_data
+    from mmspore.engine.config import run_options
     from mmspore.engine.config.files import read_config
-    from mmspore.engine.runner.test_run import score_on_fields, score_stock
+    from mmspore.engine.config.stock import task_of
+    from mmspore.engine.runner import test_run
     from mmspore.pipeline.model_choice import check_settings
     from mmspore.reports import test_results
     from mmspore.upstream.launching import start_ranks
 
     check_settings(score, diameter)
     cfg = read_config(config, cfg_options, work_dir, imports)
-    weights = read_checkpoint(checkpoint)
-    trained_with = weights.config.get("data", {})
-    own_path = trained_with.get("path")
-    asked = data or cfg.get("data", {}).get("path") or own_path
-    if own_path and Path(asked).resolve() == Path(own_path):
-        cfg.data, data = trained_with, own_path  # with its grouping, and so its split
-    set_data(cfg, data, group_by=group_by, samples=samples)
+    weights = read_checkpoint(checkpoint, task_of(cfg))
+    test_run.use_data_of(cfg, weights, data, group_by=group_by, samples=samples)
+    pictures = dict(show=show, show_dir=show_dir, heatmaps=heatmaps)
+    run_options.refuse_for_stock_loops(
+        cfg, split=split, predictions=predictions, tta=tta, amp=amp, **pictures
+    )
+    run_options.set_amp(cfg, amp)
     start_ranks(cfg, launcher)
-    folder = Path(cfg.work_dir)
+    folder, is_pickle = Path(cfg.work_dir), Path(out or "").suffix in (".pkl", ".pickle")
+    pickle, copy = (out, None) if is_pickle else (None, out)
 
     if "measuring" not in cfg:
-        if split or show or show_dir or heatmaps:
-            raise UserError(f"{config} keeps its stock loops; --split and pictures need --data")
-        metrics = score_stock(cfg, weights)
+        metrics = test_run.score_stock(cfg, weights, pickle)
     else:
         given = dict(score_threshold=score, diameter=diameter, germinated=tuple(germinated) or None)
-        overrides = {key: value for key, value in given.items() if value is not None}
-        for key in cfg_options or {}:
-            if (name := key.removeprefix("measuring.")) != key:
-                overrides[name] = cfg.measuring[name]
-        scored = score_on_fields(cfg, weights, split, overrides)
+        overrides = test_run.measuring_edits(cfg, weights, cfg_options or {})
+        overrides |= {key: value for key, value in given.items() if value is not None}
+        scored = test_run.score_on_fields(cfg, weights, split, overrides, tta, amp)
         metrics = scored.metrics
         if is_main_process():
             metrics |= test_results.write_details(scored, folder, samples)
-            if show or show_dir or heatmaps:
-                pictures = test_results.draw_fields(scored, interval, heatmaps)
-                if show:
-                    pictures = test_results.shown(pictures, wait_time)
-                test_results.save_pictures(pictures, Path(show_dir or folder / "pictures"))
+            test_results.write_predictions(scored, predictions, pickle)
+            if any(pictures.values()):
+                drawn = test_results.draw_fields(scored, interval, heatmaps)
+                test_results.save_pictures(
+                    drawn, Path(show_dir or folder / "pictures"), wait_time if show else None
+                )
     metrics = test_results.as_json(metrics)
     if is_main_process():
-        test_results.write_metrics(metrics, folder / "metrics.json", out)
+        test_results.write_metrics(metrics, folder / "metrics.json", copy)
     return metrics

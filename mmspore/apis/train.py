@@ -1,6 +1,5 @@
 """Training the model of a config."""
 
-import logging
 import math
 import time
 from collections.abc import Mapping, Sequence
@@ -9,8 +8,6 @@ from typing import Any
 
 from mmspore.errors import UserError
 from mmspore.pipeline.model_choice import check_settings
-
-log = logging.getLogger(__name__)
 
 
 def train(
@@ -53,50 +50,26 @@ def train(
     if minutes and steps:
         raise UserError("give --minutes or --steps, not both")
 
+    from mmspore.engine.config import run_options
     from mmspore.engine.config.data_setup import set_data
     from mmspore.engine.config.files import read_config
-    from mmspore.engine.runner import training_run
-    from mmspore.engine.runner.runner import BEST
-    from mmspore.upstream.launching import start_ranks
+    from mmspore.engine.runner.training_run import train_config
 
     cfg = read_config(config, cfg_options, work_dir, imports)
     set_data(
         cfg, data, germinated=germinated, diameter=diameter, group_by=group_by, samples=samples
     )
-    cfg.randomness = (
-        dict(seed=0) | cfg.get("randomness", {}) | ({} if seed is None else dict(seed=seed))
+    run_options.refuse_for_stock_loops(
+        cfg, minutes=minutes, steps=steps, show=show, show_dir=show_dir
     )
-    if load_from:
-        cfg.load_from = str(load_from)
-    if resume:
-        cfg.resume = resume is True or str(resume)
-    training_run.set_amp(cfg, amp)
+    run_options.set_start(cfg, seed, load_from, resume)
+    run_options.set_amp(cfg, amp)
     if tensorboard:
-        training_run.add_tensorboard(cfg)
+        run_options.add_tensorboard(cfg)
     if auto_scale_lr:
-        if "base_batch_size" not in cfg.get("auto_scale_lr", {}):
-            cfg.auto_scale_lr = dict(base_batch_size=cfg.train_dataloader.batch_size)
-        cfg.auto_scale_lr.enable = True
-    start_ranks(cfg, launcher)
-    training_run.guard_work_dir(cfg, overwrite)
-
-    if "measuring" not in cfg:
-        if minutes or steps or show or show_dir:
-            raise UserError(f"{config} keeps its stock loops; budgets and pictures need --data")
-        if isinstance(cfg.get("resume"), str):
-            cfg.load_from, cfg.resume = cfg.resume, True
-        training_run.train_stock(cfg, validate)
-        return Path(cfg.work_dir)
-    if steps:
-        cfg.train_cfg.steps = steps
+        run_options.scale_learning_rate(cfg)
     if show or show_dir:
-        cfg.default_hooks.visualization = dict(
-            type="mmspore.PictureHook",
-            folder=show_dir and str(show_dir),
-            interval=interval,
-            wait_time=wait_time if show else None,
-        )
-    training_run.train_on_fields(cfg, validate, minutes and started + 60 * minutes)
-    best = Path(cfg.work_dir, BEST)
-    log.info("The best checkpoint is %s", best)
-    return best
+        run_options.add_pictures(cfg, show_dir, interval, wait_time if show else None)
+    if steps or minutes:
+        cfg.train_cfg.steps = steps
+    return train_config(cfg, launcher, overwrite, validate, minutes and started + 60 * minutes)

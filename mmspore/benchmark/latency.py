@@ -10,19 +10,20 @@ import torch
 
 from mmspore.engine.analysis.complexity import spec_without_data, untrained_model
 from mmspore.engine.config.files import read_config
-from mmspore.engine.deploy.gpu_runtime import GpuRuntime
+from mmspore.engine.deploy.gpu_runtime import on_card
 from mmspore.inference.detection import detect
 from mmspore.inference.keypoints import locate_keypoints
+from mmspore.inference.runtime import Runtime
 from mmspore.io.files import write_json
 
 _WARM_UP = 10
 
 
-def milliseconds(device: torch.device, memory: int, images: int = 200) -> float:
-    def runtime(config: str) -> GpuRuntime:
+def milliseconds(device: torch.device, images: int = 200) -> float:
+    def runtime(config: str) -> Runtime:
         cfg = read_config(config)
         spec = spec_without_data(cfg)
-        return GpuRuntime(untrained_model(cfg, spec), spec, device, memory)
+        return on_card(untrained_model(cfg, spec), spec, device, cfg.tuned_gpu)
 
     detector, locator = runtime("efficientdet_d0.py"), runtime("uniformer_cgs.py")
     image = np.random.default_rng(0).integers(256, size=(640, 640, 3), dtype=np.uint8)
@@ -36,5 +37,4 @@ def milliseconds(device: torch.device, memory: int, images: int = 200) -> float:
 
 
 if __name__ == "__main__":
-    card = torch.cuda.get_device_properties(0)
-    write_json(Path(sys.argv[1]), milliseconds(torch.device("cuda", 0), card.total_memory))
+    write_json(Path(sys.argv[1]), milliseconds(torch.device("cuda", 0)))

@@ -6,6 +6,7 @@ from typing import Any
 from mmspore.errors import UserError
 
 from .options import add_diameter_option, add_import_option, add_launcher_option
+from .process import import_engine
 
 
 def add_config_options(parser: ArgumentParser) -> None:
@@ -64,11 +65,12 @@ def add_picture_options(parser: ArgumentParser) -> None:
 
 def api_arguments(args: Namespace) -> dict[str, Any]:
     """The parsed options under the names that the Python function takes."""
-    from mmengine import DictAction
-
     for option in args.cfg_options:
         if "=" not in option:
             raise UserError(f"--cfg-options {option}: write it as KEY=VALUE")
+    import_engine()
+    from mmengine import DictAction
+
     options, args.cfg_options = args.cfg_options, None
     DictAction([], "cfg_options")(ArgumentParser(), args, options)
     return {name: value for name, value in vars(args).items() if name != "local_rank"}

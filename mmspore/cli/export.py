@@ -1,6 +1,7 @@
 from argparse import ArgumentParser, Namespace
 
 from .options import add_import_option
+from .process import import_engine
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -17,5 +18,6 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(args: Namespace) -> int:
     from mmspore.apis.export import export
 
+    import_engine()
     export(args.checkpoint, args.out, half=args.half, imports=args.imports)
     return 0

@@ -15,9 +15,9 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> int:
+    arguments = api_arguments(args)
     from mmspore.apis.get_flops import get_flops
 
-    arguments = api_arguments(args)
     listed = arguments.pop("show_arch_info")
     cost = get_flops(**arguments)
     for name, count in cost.by_module.items() if listed else ():

@@ -1,6 +1,7 @@
 from argparse import ArgumentParser, BooleanOptionalAction, Namespace
 
 from .config_options import add_config_options, add_picture_options, api_arguments
+from .process import memory_reused
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -9,7 +10,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--minutes", type=float, metavar="M", help="fit the whole schedule into this wall time")
     add("--steps", type=int, metavar="N", help="fit the whole schedule into this many steps")
     add("--seed", type=int, metavar="N", help="of weights and augmentation; the split stays put")
-    add("--load-from", metavar="M", help="fine-tune a checkpoint or a shipped model")
+    add("--load-from", metavar="M", help="fine-tune a checkpoint, its URL or a shipped model")
     add(
         "--resume",
         nargs="?",
@@ -29,5 +30,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(args: Namespace) -> int:
     from mmspore.apis.train import train
 
-    train(**api_arguments(args))
+    arguments = api_arguments(args)
+    with memory_reused():
+        train(**arguments)
     return 0

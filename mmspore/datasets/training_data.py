@@ -5,6 +5,7 @@ import tempfile
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -15,14 +16,14 @@ from mmspore.errors import UserError
 from mmspore.io.files import PARTIAL
 from mmspore.io.labels import LabelledSet, read_labels
 from mmspore.io.labels.folds import split_for_fold
-from mmspore.io.labels.splits import hold_out_val, split_fields
+from mmspore.io.labels.splits import TooFewToSplit, hold_out_val, split_fields
 from mmspore.io.results.store import digest
 from mmspore.records import Field, class_key
 
 log = logging.getLogger(__name__)
 DATA_FOLDER = Path("data")
-# Fewer reviewed images than this cannot be split into training and validation sets.
-LEAST_REVIEWED = 3
+# In place of a split's name: every image.
+ALL = "all"
 # With `data.hold_out`, this part of train picks the checkpoint and threshold, in place of val.
 HELD_OUT = "held_out"
 
@@ -33,6 +34,10 @@ class TrainingData:
     classes: tuple[str, ...]
     splits: Mapping[str, tuple[Field, ...]]
     simulated: bool
+    # Whether the data names its splits itself.
+    declares_splits: bool = False
+    # For a set that is too small, which is then all test.
+    why_not_split: str | None = None
 
     def fields(self, split: str, classes: Sequence[str]) -> list[Field]:
         """A split, with its labels renumbered to match `classes` by name."""
@@ -43,13 +48,14 @@ class TrainingData:
                 f"{self.name} has the classes {', '.join(self.classes)}, "
                 f"but the model has {', '.join(classes)}"
             )
+        parts = self.splits.values() if split == ALL else [self.splits.get(split, ())]
         return [
             replace(
                 field,
                 classes=tuple(classes),
                 objects=replace(field.objects, labels=lookup[field.objects.labels]),
             )
-            for field in self.splits.get(split, ())
+            for field in chain(*parts)
         ]
 
 
@@ -94,16 +100,22 @@ def _read(
     # Kept apart from the data, which may be read-only, and from any one run's work dir.
     saved_at = DATA_FOLDER / "splits" / f"{path.stem}-{digest(str(path), group_by)[:8]}.json"
     sheet = Path(samples) if samples else None
+    refusal = None
     if fold:
         splits = split_for_fold(labelled, fold[0], fold[1], group_by, sheet)
     else:
-        splits = split_fields(labelled, saved_at, group_by, sheet=sheet)
+        try:
+            splits = split_fields(labelled, saved_at, group_by, sheet=sheet)
+        except TooFewToSplit as error:
+            splits, refusal = dict(labelled.splits) or {"test": labelled.fields}, str(error)
     if hold_out and "train" in splits and not fold:
         parts = hold_out_val(labelled, splits["train"], group_by, sheet)
         splits |= {"train": parts["train"], HELD_OUT: parts["val"]}
     log.info("%s: %s", path, ", ".join(f"{len(v)} {k} images" for k, v in splits.items()))
     simulated = all(field.origin == "simulated" for field in labelled.fields)
-    return TrainingData(path.name, labelled.classes, splits, simulated)
+    return TrainingData(
+        path.name, labelled.classes, splits, simulated, bool(labelled.splits), refusal
+    )
 
 
 def _without_unreviewed(labelled: LabelledSet) -> LabelledSet:
@@ -115,14 +127,11 @@ def _without_unreviewed(labelled: LabelledSet) -> LabelledSet:
     kept = reviewed(labelled.fields)
     if not (unreviewed := len(labelled.fields) - len(kept)):
         return labelled
-    if len(kept) < LEAST_REVIEWED:
-        log.warning(
-            "Only %d label files were reviewed, so the other %d are used as they were predicted. "
-            "Scores on them show agreement with that model, not accuracy.",
-            len(kept),
-            unreviewed,
+    if not kept:
+        raise UserError(
+            f"{labelled.root}: holds only predictions that nobody has reviewed.\n"
+            "Correct some, or mark them as reviewed."
         )
-        return labelled
     log.info("Left out %d images whose predictions nobody reviewed", unreviewed)
     splits = {name: reviewed(fields) for name, fields in labelled.splits.items()}
     return replace(labelled, fields=kept, splits=splits)

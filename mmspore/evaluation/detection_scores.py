@@ -136,8 +136,9 @@ def _count_images(counted: Pairs, germinated: Sequence[str] | None) -> pd.DataFr
     rows = []
     for field, found in counted:
         row: dict = dict(image=field.name)
-        # A detector alone gives no points, so the labels are counted without theirs too.
-        sides = dict(labelled=replace(field.objects, keypoints=None), predicted=found)
+        # A detector alone gives no tubes, so the labels are counted without theirs too.
+        tubes = None if found.tubes is None else field.objects.tubes
+        sides = dict(labelled=replace(field.objects, keypoints=None, tubes=tubes), predicted=found)
         for side, objects in sides.items():
             tally = measure_spores(replace(field, objects=objects), germinated).tally()
             row[f"{side}_count"] = tally.spores

@@ -12,6 +12,8 @@ from .objects import Objects
 _STATIONS = np.linspace(0.2, 0.8, 7)
 # Of the spore's size. A model that puts the Heads closer than this has failed.
 _LEAST_BODY = 0.5
+# Of its box's longer side: no box holds so much tube that its body is smaller than this.
+_LEAST_OF_BOX = 0.04
 
 
 def placed_points(objects: Objects) -> np.ndarray:
@@ -51,7 +53,8 @@ def without_collapsed_bodies(objects: Objects) -> Objects:
         return objects
     body = body_lengths(objects.keypoints)
     usual = np.median(spore_sizes(objects.boxes, body))  # A box may hold the tubes.
-    collapsed = body < _LEAST_BODY * box_sizes(objects.boxes).max(axis=1).clip(max=usual)
+    sides = box_sizes(objects.boxes).max(axis=1)
+    collapsed = body < np.maximum(_LEAST_BODY * sides.clip(max=usual), _LEAST_OF_BOX * sides)
     return replace(objects, keypoints=np.where(collapsed[:, None, None], np.nan, objects.keypoints))
 
 

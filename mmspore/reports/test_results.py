@@ -2,21 +2,27 @@
 
 import json
 import logging
-from collections.abc import Iterable, Iterator
+import pickle
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
+import torch
+from matplotlib import pyplot
 
 from mmspore.assay.agreement import compare_with_manual
 from mmspore.engine.analysis.heatmaps import activation_heatmaps
 from mmspore.engine.runner.test_run import Scored
+from mmspore.evaluation.detection_scores import LEAST_SCORE
 from mmspore.io.files import write_bytes, write_json
 from mmspore.io.images import read_image, write_image
 from mmspore.io.labels import read_labels
+from mmspore.io.labels.coco_results import write_coco_results
 from mmspore.io.labels.sheets import sheet_of_labelled
 from mmspore.io.tables.cells import write_table
+from mmspore.records import Field, Objects
 from mmspore.visualization import score_plots
 from mmspore.visualization.svg import figure_svg
 
@@ -60,6 +66,26 @@ def _by_dose(scored: Scored, images: pd.DataFrame, samples: Path) -> pd.DataFram
     return compare_with_manual(machine.merge(sheet[["image", *groups]]), manual, groups).treatments
 
 
+def write_predictions(scored: Scored, coco: str | Path | None, pickled: str | Path | None) -> None:
+    if coco:
+        write_coco_results(scored.ranked, scored.folder, Path(coco), LEAST_SCORE)
+    if pickled:
+        samples = [_as_sample(index, *pair) for index, pair in enumerate(scored.ranked)]
+        write_bytes(Path(pickled), pickle.dumps(samples))
+
+
+def _as_sample(index: int, field: Field, found: Objects) -> dict[str, Any]:
+    """As MMDetection's `test.py --out` keeps an image."""
+    arrays = dict(bboxes=found.boxes, scores=found.scores, keypoints=found.keypoints)
+    instances = {k: torch.tensor(v).float() for k, v in arrays.items() if v is not None}
+    return dict(
+        img_id=index,
+        img_path=str(field.path),
+        ori_shape=(field.height, field.width),
+        pred_instances=dict(instances, labels=torch.tensor(found.labels)),
+    )
+
+
 def as_json(metrics: dict[str, Any]) -> dict[str, Any]:
     """Plain numbers, with null for what could not be measured."""
     return json.loads(json.dumps(metrics, default=float), parse_constant=lambda _: None)
@@ -79,8 +105,8 @@ def write_metrics(metrics: dict[str, Any], path: Path, copy: str | Path | None) 
         if isinstance(value, float)
     ]
     log.info(
-        "The %s split of %s: %s",
-        metrics["split"],
+        "%s of %s: %s",
+        "The whole" if metrics["split"] == "all" else f"The {metrics['split']} split",
         metrics.get("data", "the config"),
         ", ".join(figures),
     )
@@ -98,18 +124,13 @@ def draw_fields(scored: Scored, interval: int, heatmaps: bool) -> Pictures:
                 yield f"{labelled.name}.heatmap-{name}", score_plots.draw_heatmap(image, heat)
 
 
-def shown(pictures: Pictures, seconds: float) -> Pictures:
-    from matplotlib import pyplot
-
+def save_pictures(pictures: Pictures, folder: Path, seconds: float | None = None) -> None:
+    """With `seconds`, a window also shows each for that long."""
     for name, picture in pictures:
-        pyplot.clf()
-        pyplot.imshow(picture)
-        pyplot.title(name, parse_math=False)
-        pyplot.pause(seconds)
-        yield name, picture
-
-
-def save_pictures(pictures: Iterable[tuple[str, np.ndarray]], folder: Path) -> None:
-    for name, picture in pictures:
+        if seconds is not None:
+            pyplot.clf()
+            pyplot.imshow(picture)
+            pyplot.title(name, parse_math=False)
+            pyplot.pause(seconds)
         write_image(folder / f"{name}.jpg", picture)
     log.info("The pictures are in %s", folder)

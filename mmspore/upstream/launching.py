@@ -11,13 +11,15 @@ from mmengine.dist import init_dist, is_distributed
 
 from mmspore.errors import UserError
 
+from .devices import has_gpu
+
 
 def start_ranks(cfg: Config, launcher: str) -> None:
     """Join the process group before the Runner does, and fit `cfg` to it."""
     cfg.launcher = launcher
     if launcher == "none":
         return
-    on_cpu = not torch.cuda.is_available()
+    on_cpu = not has_gpu()
     options = dict(cfg.get("env_cfg", {}).get("dist_cfg", {}))
     if on_cpu:
         options["backend"] = "gloo"

@@ -1,11 +1,15 @@
 """Curves of training runs."""
 
 from collections.abc import Mapping
+from pathlib import Path
 
 import pandas as pd
 from matplotlib import pyplot
 from matplotlib.backends import backend_registry
 from matplotlib.figure import Figure
+
+from mmspore.errors import UserError
+from mmspore.io.files import atomic_path
 
 
 def has_windows() -> bool:
@@ -26,3 +30,29 @@ def plot_curves(
             text.set_parse_math(False)
         axes.set_ylabel(key)
     column[-1].set_xlabel("Step")
+
+
+def show_curves(
+    panels: Mapping[str, list[tuple[str, pd.Series]]],
+    title: str | None,
+    style: str | None,
+    backend: str | None,
+    out: str | Path | None,
+) -> None:
+    """Into `out`, or else a window."""
+    seaborn = f"seaborn-v0_8-{style}"  # MMLab's tool takes seaborn's names
+    try:
+        if backend:
+            pyplot.switch_backend(backend)
+        if not out and not has_windows():
+            raise UserError("there is no window to plot in; name a file with --out")
+        with pyplot.style.context(seaborn if seaborn in pyplot.style.available else style or {}):
+            figure = Figure() if out else pyplot.figure()
+            plot_curves(figure, panels, title)
+            if out:
+                with atomic_path(Path(out)) as partial:
+                    figure.savefig(partial, format=Path(out).suffix[1:] or "png", dpi=150)
+            else:
+                pyplot.show()
+    except (ImportError, OSError, ValueError) as error:  # an unknown back end, style or format
+        raise UserError(f"cannot plot: {error}") from error

@@ -1,3 +1,6 @@
+import shutil
+from pathlib import Path
+
 import pytest
 
 from mmspore.apis.simulate import simulate
@@ -43,3 +46,26 @@ def trained(tiny, fields, tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.chdir(folder)
         return train(tiny, data=fields, work_dir=folder)
+
+
+@pytest.fixture(scope="session")
+def tuned(tiny, fields, tmp_path_factory):
+    """A run that finds spores, as it starts from a shipped model. It has its own `nms_iou`."""
+    folder = tmp_path_factory.mktemp("tuned")
+    options = {"optim_wrapper.optimizer.lr": 0, "measuring.nms_iou": 0.45}
+    with pytest.MonkeyPatch.context() as patch:
+        patch.chdir(folder)
+        return train(
+            tiny, data=fields, work_dir=folder, load_from="fusarium", steps=1, cfg_options=options
+        )
+
+
+@pytest.fixture
+def relabelled(fields):
+    def copy(old, new):
+        folder = Path(shutil.copytree(fields, "relabelled"))
+        for path in folder.glob("fusarium*.json"):
+            path.write_text(path.read_text().replace(f'"{old}"', f'"{new}"'))
+        return folder
+
+    return copy

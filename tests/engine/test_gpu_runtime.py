@@ -10,7 +10,7 @@ from torch import nn
 from mmspore.benchmark.latency import milliseconds
 from mmspore.engine.checkpoint.models import open_runtime
 from mmspore.engine.deploy import gpu_runtime
-from mmspore.engine.deploy.gpu_runtime import GpuRuntime
+from mmspore.engine.deploy.gpu_runtime import TunedGpuRuntime
 from mmspore.inference.keypoints import locate_keypoints
 from mmspore.io.images import read_image
 from mmspore.io.labels import read_labels
@@ -39,11 +39,25 @@ def captured(monkeypatch):
 def pair(name, change=lambda model: None):
     plain, moved = open_runtime(name), open_runtime(name)
     change(plain.model), change(moved.model)
-    return plain, GpuRuntime(moved.model, moved.spec, CPU, 2**30)
+    return plain, TunedGpuRuntime(moved.model, moved.spec, CPU, 2**30)
 
 
 def noise(count, seed=0):
     return np.random.default_rng(seed).integers(256, size=(count, 32, 32, 3), dtype=np.uint8)
+
+
+@pytest.mark.parametrize("tuned", [False, True])
+def test_graphs_are_for_a_config_that_asks(captured, tuned, monkeypatch):
+    monkeypatch.setattr(
+        torch.cuda, "get_device_properties", lambda _: SimpleNamespace(total_memory=2**30)
+    )
+    monkeypatch.setattr(gpu_runtime, "half_precision", lambda _: torch.bfloat16)
+    plain, moved = open_runtime("pollen"), open_runtime("pollen")
+    runtime = gpu_runtime.on_card(moved.model, moved.spec, CPU, tuned)
+    for _ in range(3):
+        moves = abs(runtime(noise(1))["places"] - plain(noise(1))["places"])
+    assert bool(captured) == tuned
+    assert tuned or 0 < np.median(moves) < 0.5
 
 
 def test_shapes_that_keep_coming_are_replayed_and_give_their_own_results(captured):
@@ -93,9 +107,9 @@ def test_an_overflow_at_any_time_brings_back_full_precision(captured, first):
 
 
 @pytest.mark.slow
-def test_the_latency_row_runs_the_papers_networks(captured, monkeypatch):
-    monkeypatch.setattr("mmspore.benchmark.latency._WARM_UP", 2)
-    # A CPU without 16-bit arithmetic would take minutes.
-    monkeypatch.setattr(gpu_runtime, "_in_half", lambda network: network)
-    assert milliseconds(CPU, 2**30, images=1) > 0
-    assert len(captured) == 2
+def test_the_latency_row_runs_the_papers_networks(monkeypatch):
+    monkeypatch.setattr("mmspore.benchmark.latency._WARM_UP", 0)
+    monkeypatch.setattr(
+        torch.cuda, "get_device_properties", lambda _: SimpleNamespace(total_memory=2**30)
+    )
+    assert milliseconds(CPU, images=1) > 0

@@ -22,7 +22,7 @@ from mmspore.engine.analysis.complexity import spec_without_data, untrained_mode
 from mmspore.engine.config.files import read_config
 from mmspore.engine.optimizers.wrappers import FusedEMA, quicken
 from mmspore.engine.runner import cuda_graphs
-from mmspore.engine.runner.step_runner import Readings, accelerated, half_precision
+from mmspore.engine.runner.step_runner import Readings, accelerated
 
 
 class Graph(TorchDispatchMode):
@@ -177,31 +177,6 @@ def test_half_precision_stays_within_the_network():
         model.eval()(**data)
     torch.testing.assert_close(half, model.train()(**data, mode="loss"), rtol=0.1, atol=0)
     assert seen == [torch.bfloat16, torch.float32, torch.float32]
-
-
-@pytest.mark.parametrize(
-    ("generation", "amp", "expected"),
-    [(9, None, torch.bfloat16), (9, False, None), (7, None, torch.float16), (6, None, None)],
-)
-def test_precision_follows_the_card(generation, amp, expected, monkeypatch):
-    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
-    monkeypatch.setattr(torch.cuda, "get_device_capability", lambda: (generation, 0))
-    assert half_precision(amp) is expected
-
-
-@pytest.mark.parametrize(
-    ("native", "amp", "pays", "expected"),
-    [
-        (True, None, True, torch.bfloat16),
-        (True, False, True, None),
-        (True, None, False, None),
-        (False, None, True, None),
-    ],
-)
-def test_a_cpu_uses_bfloat16_where_it_is_native_and_pays(native, amp, pays, expected, monkeypatch):
-    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
-    monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: dict(avx512_bf16=native), False)
-    assert half_precision(amp, pays) is expected
 
 
 @pytest.mark.parametrize("optimizer", [dict(type="AdamW"), dict(type="mmspore.Muon", fused=True)])

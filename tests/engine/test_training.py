@@ -10,10 +10,13 @@ import torch
 
 from mmspore.apis.analyze_logs import read_log
 from mmspore.apis.dataset import convert_dataset
+from mmspore.apis.print_config import print_config
 from mmspore.apis.test import test as score
 from mmspore.apis.train import train
 from mmspore.cli.main import main
 from mmspore.engine.checkpoint.files import read_checkpoint
+from mmspore.engine.config import data_setup
+from mmspore.engine.config.files import read_config
 from mmspore.engine.runner import train_loop
 from mmspore.errors import UserError
 
@@ -22,13 +25,6 @@ EVERY_STEP = {"default_hooks.logger.interval": 1, "default_hooks.checkpoint.seco
 
 def learning_rates(work_dir):
     return read_log(work_dir).lr.dropna().tolist()
-
-
-def relabelled(fields, old, new):
-    copy = Path(shutil.copytree(fields, "relabelled"))
-    for path in copy.glob("fusarium*.json"):
-        path.write_text(path.read_text().replace(f'"{old}"', f'"{new}"'))
-    return copy
 
 
 def test_a_checkpoint_describes_its_model(trained):
@@ -47,6 +43,7 @@ def test_minutes_hold_the_whole_schedule(tiny, fields, monkeypatch):
         time = monotonic = staticmethod(ticks.__next__)
 
     monkeypatch.setattr(train_loop, "time", Clock)
+    monkeypatch.setattr(train_loop, "LEAST_STEPS", 10)
     options = EVERY_STEP | {
         "train_cfg.max_iters": 1200,
         "param_scheduler.0.end": 300,
@@ -59,6 +56,7 @@ def test_minutes_hold_the_whole_schedule(tiny, fields, monkeypatch):
     assert max(rates) > 4.5e-3
     assert rates[-1] < 1.5e-3
     assert read_checkpoint("run/last.pth").resume["loop"]["position"] == 1200
+    assert read_config("run/tiny.py").train_cfg.steps == len(rates)
 
 
 def test_steps_rescale_a_schedule_in_epochs(tiny, fields):
@@ -130,9 +128,9 @@ def test_every_label_format_trains(tiny, fields, form):
     assert spec.germinated == ("Ag",)
 
 
-def test_fine_tuning_keeps_the_rows_of_shared_classes(tiny, fields, trained, caplog):
+def test_fine_tuning_keeps_the_rows_of_shared_classes(tiny, relabelled, trained, caplog):
     caplog.set_level(logging.INFO, "mmspore")
-    data, frozen = relabelled(fields, "Ag", "sprouted"), {"optim_wrapper.optimizer.lr": 0}
+    data, frozen = relabelled("Ag", "sprouted"), {"optim_wrapper.optimizer.lr": 0}
     tuned = train(
         tiny, data=data, load_from=trained, germinated=["sprouted"], steps=1, cfg_options=frozen
     )
@@ -142,7 +140,7 @@ def test_fine_tuning_keeps_the_rows_of_shared_classes(tiny, fields, trained, cap
     assert torch.equal(new[after.classes.index("Ng")], old[1])
     assert not torch.equal(new[after.classes.index("sprouted")], old[0])
     assert torch.equal(*(each.weights["bbox_head.box.weight"] for each in (before, after)))
-    assert caplog.text.count("shared classes: bbox_head.classify\n") == 1
+    assert caplog.text.count("New: bbox_head.classify.\n") == 1
 
 
 def test_a_start_is_narrowed_to_the_config_and_never_widened(tiny, fields, trained):
@@ -163,14 +161,16 @@ def test_a_start_is_narrowed_to_the_config_and_never_widened(tiny, fields, train
     assert torch.equal(read_checkpoint(again).weights[stem], after)
 
 
-def test_a_class_that_the_model_lacks_names_both_lists(tiny, fields, trained):
+def test_a_class_that_the_model_lacks_names_both_lists(tiny, relabelled, trained):
     with pytest.raises(UserError, match=r"classes .*Zg.*, but the model has Ag, Ng"):
-        score(tiny, trained, data=relabelled(fields, "Ag", "Zg"))
+        score(tiny, trained, data=relabelled("Ag", "Zg"))
 
 
-def test_weights_that_do_not_fit_are_an_error(tiny, fields, trained):
-    with pytest.raises(UserError, match="neck"):
-        train(tiny, data=fields, load_from=trained, cfg_options={"model.neck.convs": (3,)})
+def test_loader_workers_keep_to_the_cores_allotted(tiny, fields, monkeypatch):
+    monkeypatch.setattr(data_setup, "has_gpu", lambda: True)
+    monkeypatch.setattr("cv2.getNumberOfCPUs", lambda: 6)
+    monkeypatch.setenv("LOCAL_WORLD_SIZE", "2")
+    assert "num_workers=3" in print_config(tiny, data=fields)
 
 
 @pytest.mark.parametrize("option", ["resume", "load_from"])

@@ -10,6 +10,7 @@ from mmspore.evaluation.bootstrap import bootstrap_intervals
 from mmspore.evaluation.detection_scores import score_detections
 from mmspore.evaluation.keypoint_metric import KeypointMetric
 from mmspore.records import OTHER_END, Field, ImageRef, Objects
+from mmspore.records.geometry import enclosing_box
 
 
 def field(boxes, labels):
@@ -144,3 +145,18 @@ def test_keypoint_scores_ignore_the_order_of_the_ends():
     # 10 px is one standard deviation here: an OKS of 0.607, which passes three thresholds of ten.
     shifted = score_keypoints(truth, replace(truth, keypoints=points + np.array([6, 8])), 0.05)
     assert (shifted["AP50_95"], shifted["pixel_error"]) == pytest.approx((0.3, 10))
+
+
+def test_degrees_are_scored_on_the_spores_that_germination_measures():
+    spore = np.array([[0.0, 10], [40, 10], [0, 10], [60, 10]])  # a degree of 50
+    points = np.stack([spore + np.array([x, 100]) for x in (100, 300, 0)])
+    truth = Objects(enclosing_box(points) + np.array([0, -9, 0, 9]), np.zeros(3), keypoints=points)
+    found = points.copy()
+    found[0, 3, 0] += 4
+    found[1, 1] = found[1, 0] + 1e-6  # collapsed
+    found[2, 3, 0] += 400  # at the image's edge
+    scores = score_keypoints(truth, replace(truth, keypoints=found), 0.05)
+    figures = [scores[name] for name in ("degree_error", "degree_bias", "unmeasured")]
+    assert figures == pytest.approx([10, 20, 50])
+    alone = score_keypoints(truth[1:2], replace(truth[1:2], keypoints=found[1:2]), 0.05)
+    assert np.isnan(alone["degree_error"]) and alone["unmeasured"] == 100

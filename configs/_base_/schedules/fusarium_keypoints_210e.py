@@ -6,6 +6,7 @@ train_cfg = dict(type="mmspore.BudgetTrainLoop", max_epochs=210, epoch_images=64
 optim_wrapper = dict(
     type="OptimWrapper", optimizer=dict(type="Adam", lr=5e-4), accumulative_counts=2
 )
+auto_scale_lr = dict(enable=False, base_batch_size=64)
 param_scheduler = [
     dict(type="LinearLR", start_factor=1e-3, end=2, convert_to_iter_based=True),
     dict(type="MultiStepLR", milestones=[170, 200], gamma=0.1, end=210),

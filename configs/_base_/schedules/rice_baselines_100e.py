@@ -10,6 +10,7 @@ optim_wrapper = dict(
     clip_grad=dict(max_norm=10),
     accumulative_counts=4,
 )
+auto_scale_lr = dict(enable=False, base_batch_size=16)
 param_scheduler = [
     dict(type="LinearLR", start_factor=1e-3, end=3, convert_to_iter_based=True),
     dict(type="CosineAnnealingLR", eta_min_ratio=0.01, end=100, convert_to_iter_based=True),

@@ -1,6 +1,8 @@
 """What a network costs to run."""
 
 from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 from mmengine import Config
@@ -9,13 +11,26 @@ from torch import nn
 from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.utils.flop_counter import FlopCounterMode
 
-from mmspore.engine.config.stock import task_of
+from mmspore.engine.config.data_setup import describe_model, open_training_data
+from mmspore.engine.config.stock import adopt_stock_config, task_of
 from mmspore.engine.config.tree import follow_input_size, nested_dicts, without_pretraining
 from mmspore.engine.deploy.runtimes import TorchRuntime
+from mmspore.errors import UserError
+from mmspore.inference.detection import detect
 from mmspore.inference.runtime import Outputs
 from mmspore.inference.spec import ModelSpec
+from mmspore.io.images import read_image
 from mmspore.registry import MODELS
 from mmspore.upstream.scopes import task_scope
+
+
+@dataclass(frozen=True)
+class Complexity:
+    parameters: int
+    # Of one batch. MMLab's tools call these FLOPs; Ultralytics' FLOPs are twice as many.
+    multiply_adds: int
+    by_module: dict[str, int]
+    input: str
 
 
 class CountingRuntime(TorchRuntime):
@@ -54,3 +69,31 @@ def untrained_model(cfg: Config, spec: ModelSpec) -> nn.Module:
     follow_input_size(cfg, spec)
     with task_scope(spec.task):
         return revert_sync_batchnorm(MODELS.build(without_pretraining(cfg.model))).eval()
+
+
+def count_complexity(
+    cfg: Config, input_shape: Sequence[int], batch_size: int, num_images: int | None, device: str
+) -> Complexity:
+    if "measuring" not in cfg:
+        adopt_stock_config(cfg)
+    spec, fields = spec_without_data(cfg), []
+    if num_images and spec.task == "detection":
+        source = open_training_data(cfg)
+        spec = replace(describe_model(cfg, source, source.classes, "train"), classes=spec.classes)
+        fields = list(source.splits["train"][:num_images])
+    if input_shape:
+        if any(side % spec.size_divisor for side in input_shape):
+            raise UserError(f"--input-shape: this model takes multiples of {spec.size_divisor}")
+        spec = replace(spec, input_size=(input_shape[0], input_shape[-1]))
+
+    runtime = CountingRuntime(untrained_model(cfg, spec).to(device), spec)
+    if fields:
+        taken = f"the mean of {len(fields)} images"
+        for field in fields:
+            detect(runtime, read_image(field.image), min_score=1)
+    else:
+        taken = "{} × 3 × {} × {}".format(batch_size, *spec.input_size)
+        runtime(np.zeros((batch_size, *spec.input_size, 3), np.uint8))
+    passes = len(fields) or 1
+    by_module = {name: count // passes for name, count in sorted(runtime.by_module.items())}
+    return Complexity(runtime.parameters, runtime.multiply_adds // passes, by_module, taken)

@@ -1,6 +1,7 @@
 """Training samples as the network gets them, turned back into images and records."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -8,10 +9,35 @@ from mmengine import Config
 from mmengine.runner import Runner, set_random_seed
 from torch import Tensor, nn
 
+from mmspore.engine.config.data_setup import apply_data, describe_model, open_training_data
+from mmspore.errors import UserError
 from mmspore.inference.spec import ModelSpec
+from mmspore.io.images import read_image
 from mmspore.records import Objects
 from mmspore.registry import MODELS
 from mmspore.upstream.scopes import task_scope
+from mmspore.visualization import score_plots
+
+
+def labelled_pictures(
+    cfg: Config, split: str, transformed: bool
+) -> Iterator[tuple[str, np.ndarray]]:
+    """Names, and labels drawn over a split's images or over its training samples."""
+    if "measuring" not in cfg:
+        raise UserError(f"{cfg.filename} keeps its stock data sets; name your labels with --data")
+    source = open_training_data(cfg)
+    fields = source.fields(split, source.classes)
+    if not fields:
+        raise UserError(f"{source.name} has no {split} split, only {', '.join(source.splits)}")
+    if not transformed:
+        for field in fields:
+            yield field.name, score_plots.draw_against_labels(read_image(field.image), field, field)
+        return
+    spec = describe_model(cfg, source, source.classes, split)
+    apply_data(cfg, source, spec, train=split)
+    for number, (image, objects) in enumerate(training_samples(cfg, spec)):
+        sample = replace(fields[0], objects=objects)
+        yield f"sample_{number:03}", score_plots.draw_against_labels(image, sample, sample)
 
 
 def training_samples(cfg: Config, spec: ModelSpec) -> Iterator[tuple[np.ndarray, Objects]]:

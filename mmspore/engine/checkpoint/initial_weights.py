@@ -25,27 +25,28 @@ def start_weights(
     classes: Sequence[str],
     checkpoint: Checkpoint | None,
     batches: Iterable[Any],
-) -> None:
-    """Those of `checkpoint`, or else the config's own. Wider ones are narrowed to fit `model`."""
+) -> bool:
+    """Those of `checkpoint`, or else the config's own. Wider ones are narrowed to fit `model`.
+
+    True if the checkpoint filled every layer, so that the model can already be of use.
+    """
     widths = widths_of(config)
     if checkpoint:
         before = checkpoint.widths(config)
     else:  # Of random channels, any will do.
         before = widths if config == without_pretraining(config) else {}
     if widths == before:
-        if checkpoint:
-            transfer_weights(model, config, classes, checkpoint)
-        return
+        return checkpoint is not None and transfer_weights(model, config, classes, checkpoint)
     config = with_widths(config, before)
     wide = MODELS.build(config)
     wide.init_weights()
-    if checkpoint:
-        transfer_weights(wide, config, classes, checkpoint)
+    whole = checkpoint is not None and transfer_weights(wide, config, classes, checkpoint)
     _narrow_on_samples(wide.train(), widths, islice(batches, SAMPLE_BATCHES))
     model.load_state_dict(wide.state_dict())
     for values in model.state_dict().values():
         broadcast(values)  # Each rank has judged by other samples.
     log.info("Narrowed %d layers, to the channels that matter most in these images", len(widths))
+    return whole
 
 
 def _narrow_on_samples(model: nn.Module, widths: dict[str, int], batches: Iterable[Any]) -> None:

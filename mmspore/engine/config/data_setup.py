@@ -1,13 +1,11 @@
 """The one place that fits a config to its data: classes, sizes, splits and loaders."""
 
 import logging
-import os
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import torch
 from mmengine import Config
 from mmengine.dist import barrier, is_main_process
 
@@ -20,9 +18,11 @@ from mmspore.datasets.training_data import (
     load_training_data,
 )
 from mmspore.errors import UserError
+from mmspore.inference.parallel import cores
 from mmspore.inference.spec import ModelSpec
 from mmspore.io.files import file_digest
 from mmspore.records import Field, germinated_classes
+from mmspore.upstream.devices import has_gpu
 
 from .stock import adopt_stock_config, task_of
 from .tree import follow_input_size, lift_output_limits, with_classes
@@ -70,6 +70,7 @@ def describe_model(
         )
     else:
         log.info("Classes: %s. Germinated: %s.", ", ".join(classes), ", ".join(germinated))
+    cfg.measuring.pop("body_microns", None)  # in the configs that version 0.1 saved with its runs
     kind = "simulated images" if source.simulated else "images"
     description: dict[str, Any] = dict(
         cfg.measuring,
@@ -105,9 +106,15 @@ def apply_data(cfg: Config, source: TrainingData, spec: ModelSpec, **splits: str
     cfg.model = with_classes(cfg.model, len(spec.classes))
     lift_output_limits(cfg.model)
     follow_input_size(cfg, spec)
-    loader, loop, evaluator = cfg.val_dataloader, cfg.val_cfg, cfg.val_evaluator
+    # The saved config of a run that was not validated has only its test settings.
+    scoring = "val" if cfg.get("val_dataloader") else "test"
+    loader, loop, evaluator = (
+        cfg[f"{scoring}_{key}"] for key in ("dataloader", "cfg", "evaluator")
+    )
     for phase in ("train", "val", "test"):
         split = splits.get(phase)
+        if phase == "test" and split is None and splits.get("train"):
+            split = "test" if "test" in source.splits else "val"  # for the saved config alone
         if split is None:
             unused = (
                 ("optim_wrapper", "param_scheduler")
@@ -118,24 +125,49 @@ def apply_data(cfg: Config, source: TrainingData, spec: ModelSpec, **splits: str
             continue
         if phase == "val" and HELD_OUT in source.splits:
             split = HELD_OUT
-        _require_labels(source, spec, split)
-        served = dict(data=dict(cfg.data), split=split, spec=spec.to_dict())
+        served = dict(data=dict(cfg.data), split=split, spec=spec.to_dict(), leave_out=[])
+        if splits.get(phase):
+            ignores_unmarked = phase == "train" and cfg.model.type == "mmspore.DenseDetector"
+            if spec.task == "detection" and not ignores_unmarked:
+                served["leave_out"] = _partly_marked(source, spec, split)
+            _require_labels(source, spec, split)
         if phase == "train":
             cfg.train_dataloader.dataset.update(served)
             # On a CPU, loader workers would only take cores from the network.
-            workers = min(8, os.cpu_count() or 1) if torch.cuda.is_available() else 0
+            workers = min(8, cores()) if has_gpu() else 0
             cfg.train_dataloader.setdefault("num_workers", workers)
             continue
         cfg[f"{phase}_dataloader"] = dict(
             batch_size=1,
             sampler=dict(type="DefaultSampler", shuffle=False),
-            dataset=dict(loader.dataset, **served),
+            dataset=dict(loader.dataset, **served, pipeline=[]),
         )
         cfg[f"{phase}_cfg"], cfg[f"{phase}_evaluator"] = dict(loop, phase=phase), evaluator
 
 
 def image_digests(fields: Sequence[Field]) -> list[str]:
     return [file_digest(field.path)[:16] for field in fields]
+
+
+def seen_by(training_images: Sequence[str], fields: Sequence[Field]) -> list[str]:
+    """The names of the fields that a checkpoint learned from."""
+    if not (learned := set(training_images)):
+        return []  # and no image needs reading
+    digests = zip(fields, image_digests(fields), strict=True)
+    return [field.name for field, digest in digests if digest in learned]
+
+
+def _partly_marked(source: TrainingData, spec: ModelSpec, split: str) -> list[str]:
+    """A score, or a stock detector's loss, would take their unmarked spores for background."""
+    fields = source.fields(split, spec.classes)
+    names = [field.name for field in fields if field.partial]
+    if names and len(names) == len(fields):
+        raise UserError(
+            f"{source.name}: every {split} image is only partly marked. Mark every spore in some."
+        )
+    if names:
+        log.info("Left out %d %s images in which only some spores are marked", len(names), split)
+    return names
 
 
 def _require_labels(source: TrainingData, spec: ModelSpec, split: str) -> None:

@@ -20,13 +20,14 @@ def read_config(
     imports: Sequence[str] = (),
 ) -> Config:
     """The config with `options` merged in, and its work dir settled."""
-    cfg = load_config(config, options, imports)
+    # A run prints its config four times, and tidying the text would take a second each time.
+    cfg = load_config(config, options, imports, tidy=False)
     cfg.work_dir = str(work_dir or cfg.get("work_dir") or Path("work_dirs", Path(config).stem))
     return cfg
 
 
 def load_config(
-    config: str | Path, options: Mapping[str, Any] | None, imports: Sequence[str]
+    config: str | Path, options: Mapping[str, Any] | None, imports: Sequence[str], tidy: bool = True
 ) -> Config:
     import_user_modules(imports)
     path = find_config(config)
@@ -34,7 +35,7 @@ def load_config(
     folders = map(str, (Path.cwd(), path.resolve().parent))
     sys.path += [folder for folder in folders if folder not in sys.path]
     try:
-        cfg = Config.fromfile(path)
+        cfg = Config.fromfile(path, format_python_code=tidy)
         cfg.merge_from_dict(deepcopy(dict(options or {})))  # it pops `_delete_`
     except Exception as error:  # A config is a Python file, and may fail in any way.
         raise UserError(f"{path}: {type(error).__name__}: {error}") from error

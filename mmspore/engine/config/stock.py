@@ -1,5 +1,7 @@
 """Turning a stock MMDetection or MMPose config into one that trains on the user's labels."""
 
+import logging
+
 from mmengine import Config
 
 from mmspore.errors import UserError
@@ -7,6 +9,8 @@ from mmspore.io.config_files import CONFIGS
 from mmspore.records import KEYPOINT_NAMES
 
 from .tree import nested_dicts
+
+log = logging.getLogger(__name__)
 
 
 def task_of(cfg: Config) -> str:
@@ -45,9 +49,27 @@ def _adopt_detector(cfg: Config, pipeline: list[dict]) -> tuple[list[dict], dict
         if str(step.get("type")).endswith("LoadImageFromFile"):
             step.clear()
             step["type"] = "mmspore.LoadField"
+    _keep_boxes_only(cfg, pipeline)
     resizes = [part for part in nested_dicts(cfg.get("val_dataloader")) if "scale" in part]
     width, height = resizes[0]["scale"] if resizes else (640, 640)
     return pipeline, dict(mode="whole", input_size=(height, width))
+
+
+def _keep_boxes_only(cfg: Config, pipeline: list[dict]) -> None:
+    """Our labels and scores are boxes, which a two-stage model learns without its mask branch."""
+    loaders = [s for s in nested_dicts(pipeline) if s.get("with_mask") or s.get("with_seg")]
+    if not loaders:
+        return
+    head = cfg.model.get("roi_head", {})
+    if (
+        head.get("type") not in ("StandardRoIHead", "CascadeRoIHead")
+        or "semantic_head" in cfg.model
+    ):
+        raise UserError(f"{cfg.filename}: this model learns from masks, and --data gives it boxes")
+    log.info("The mask branch is left out, since --data gives boxes.")
+    head.update(mask_head=None, mask_roi_extractor=None)
+    for step in loaders:
+        step.update(with_mask=False, with_seg=False)
 
 
 def _adopt_keypoint_model(cfg: Config, pipeline: list[dict]) -> tuple[list[dict], dict]:

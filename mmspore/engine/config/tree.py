@@ -69,7 +69,7 @@ def lift_output_limits(model: dict) -> None:
 
 def follow_input_size(cfg: Config, spec: ModelSpec) -> None:
     """Hand the input size to a `Resize` that has no scale, and to keypoint heads and codecs."""
-    for part in nested_dicts([cfg.model, cfg.get("train_dataloader")]):
+    for part in nested_dicts([cfg.model, cfg.get("train_dataloader"), cfg.get("codec")]):
         kind = str(part.get("type", ""))
         # MMLab gives width first.
         size = spec.input_size if kind.startswith("mmspore.") else spec.input_size[::-1]

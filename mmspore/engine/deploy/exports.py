@@ -37,7 +37,7 @@ def export_checkpoint(checkpoint: Checkpoint, out: Path, half: bool) -> None:
         name: value.half() if half and value.ndim > 1 and value.abs().max() < HALF_MAX else value
         for name, value in checkpoint.weights.items()
     }
-    config = dict(model=checkpoint.config["model"])
+    config = {k: v for k, v in checkpoint.config.items() if k in ("model", "tuned_gpu")}
     replace(checkpoint, path=out, weights=weights, config=config, resume=None).save()
 
 

@@ -1,4 +1,4 @@
-"""Measuring on a GPU: joined batches, half precision where it holds, and CUDA graphs."""
+"""Measuring on a GPU: joined batches under autocast or, on request, CUDA graphs."""
 
 import logging
 from collections import Counter
@@ -11,9 +11,11 @@ import torch
 from torch import Tensor, nn
 
 from mmspore.engine.runner.cuda_graphs import waiting_forbidden
+from mmspore.engine.runner.step_runner import accelerated
 from mmspore.inference.batching import Batcher
 from mmspore.inference.runtime import Outputs
 from mmspore.inference.spec import ModelSpec
+from mmspore.upstream.devices import half_precision
 
 from .runtimes import ONE_AT_A_TIME, Uint8Network, named_arrays
 
@@ -29,21 +31,41 @@ _MOST_GRAPHS = 32
 
 
 class GpuRuntime:
-    """An exportable model, which moves to `device`. `memory` is the device's, in bytes."""
+    """An exportable model, which moves to `device`. `memory` is the device's, in bytes.
+
+    Its backbone and neck run in `dtype`.
+    """
 
     def __init__(
-        self, model: nn.Module, spec: ModelSpec, device: torch.device, memory: int
+        self,
+        model: nn.Module,
+        spec: ModelSpec,
+        device: torch.device,
+        memory: int,
+        dtype: torch.dtype | None = None,
     ) -> None:
-        self.spec, self._device = spec, device
+        self.spec, self._device, self._dtype = spec, device, dtype
         self._full = Uint8Network(model).eval().to(device, memory_format=torch.channels_last)
-        self._network: nn.Module | None = None
-        self._seen: Counter[tuple[int, ...]] = Counter()
-        self._graphs: dict[tuple[int, ...], _Graph] = {}
-        self._capturable = True
         self._batcher = Batcher(self._run, memory // _BYTES_A_PIXEL)
 
     def __call__(self, batch: np.ndarray, **inputs: np.ndarray) -> Outputs:
         return self._batcher(batch)
+
+    def _run(self, batch: np.ndarray) -> Outputs:
+        precision = accelerated(self._full.model, self._dtype, training=False)
+        with ONE_AT_A_TIME, torch.no_grad(), precision:
+            return named_arrays(*self._full(torch.from_numpy(batch).to(self._device)))
+
+
+class TunedGpuRuntime(GpuRuntime):
+    """Replays CUDA graphs, in float16 for as long as that gives float32's results."""
+
+    def __init__(self, *arguments: Any) -> None:
+        super().__init__(*arguments)
+        self._network: nn.Module | None = None
+        self._seen: Counter[tuple[int, ...]] = Counter()
+        self._graphs: dict[tuple[int, ...], _Graph] = {}
+        self._capturable = True
 
     def _run(self, batch: np.ndarray) -> Outputs:
         with ONE_AT_A_TIME, torch.no_grad():
@@ -81,6 +103,15 @@ class GpuRuntime:
             self._capturable = False
         else:
             self._graphs[tuple(images.shape)] = _Graph(images, *captured)
+
+
+def on_card(model: nn.Module, spec: ModelSpec, device: torch.device, tuned: bool) -> GpuRuntime:
+    """Unwatched, float16 could overflow, so a card without bfloat16 keeps to float32."""
+    memory = torch.cuda.get_device_properties(device).total_memory
+    if tuned:
+        return TunedGpuRuntime(model, spec, device, memory)
+    dtype = torch.bfloat16 if half_precision(None) is torch.bfloat16 else None
+    return GpuRuntime(model, spec, device, memory, dtype)
 
 
 class _Graph:

@@ -6,7 +6,6 @@ from itertools import repeat
 from typing import Any
 
 from mmengine.dist import broadcast
-from mmengine.model import is_model_wrapper
 from mmengine.runner import Runner, ValLoop
 
 from mmspore.datasets.germlings.species import examples_of
@@ -17,10 +16,15 @@ from mmspore.inference.detection import detect
 from mmspore.inference.germlings import Examples, find_germlings
 from mmspore.inference.keypoints import locate_keypoints
 from mmspore.inference.measurer import called
+from mmspore.inference.mirrors import MirroredRuntime
+from mmspore.inference.runtime import Runtime
 from mmspore.inference.scale import can_find_scale, detect_at_own_scale, find_diameter, sample_like
 from mmspore.io.images import read_image
 from mmspore.records import Field, Objects
 from mmspore.registry import LOOPS
+from mmspore.upstream.devices import half_precision
+
+from .step_runner import accelerated
 
 
 @LOOPS.register_module()
@@ -28,12 +32,22 @@ class MeasureLoop(ValLoop):
     """Hands the live model to `inference`, and its records to the metric.
 
     Testing finds the images' scale as `germination` does. Validation takes it from the labels,
-    since a half-trained model cannot tell it, and has no threshold yet.
+    since a half-trained model cannot tell it, and has no threshold yet. `tta` adds each image's
+    mirror images, and `amp` half precision.
     """
 
-    def __init__(self, runner: Runner, dataloader: Any, evaluator: Any, phase: str = "val") -> None:
+    def __init__(
+        self,
+        runner: Runner,
+        dataloader: Any,
+        evaluator: Any,
+        phase: str = "val",
+        tta: bool = False,
+        amp: bool = False,
+    ) -> None:
         super().__init__(runner, dataloader, evaluator)
         self.phase, self.spec = phase, self.dataloader.dataset.spec
+        self.tta, self.dtype = tta, half_precision(amp)
         self.evaluator.dataset_meta = dict(spec=self.spec, phase=phase)
         self._diameters: dict[tuple[int, int], float] = {}
 
@@ -46,7 +60,9 @@ class MeasureLoop(ValLoop):
             broadcast(buffer)
         for index, batch in enumerate(self.dataloader):
             runner.call_hook(f"before_{phase}_iter", batch_idx=index, data_batch=batch)
-            pairs = list(map(self._measure, batch["field"], batch.get("diameter", repeat(None))))
+            diameters = batch.get("diameter", repeat(None))
+            with accelerated(self.runner.network, self.dtype, training=False):
+                pairs = list(map(self._measure, batch["field"], diameters))
             self.evaluator.process(pairs, batch)
             runner.call_hook(
                 f"after_{phase}_iter", batch_idx=index, data_batch=batch, outputs=pairs
@@ -65,8 +81,9 @@ class MeasureLoop(ValLoop):
         return (time.monotonic() - started) * len(self.dataloader)
 
     def _measure(self, field: Field, diameter: float | None) -> tuple[Field, Objects]:
-        model = self.runner.model.eval()
-        runtime = TorchRuntime(model.module if is_model_wrapper(model) else model, self.spec)
+        runtime: Runtime = TorchRuntime(self.runner.network.eval(), self.spec)
+        if self.tta:
+            runtime = MirroredRuntime(runtime)
         image = read_image(field.image)
         if self.spec.task == "germlings" and not self.spec.examples:
             return field, find_germlings(runtime, image, self._examples(field), LEAST_SCORE)
@@ -89,7 +106,7 @@ class MeasureLoop(ValLoop):
         others = self.dataloader.dataset.fields
         return examples_of([next(each for each in (field, *others) if len(each.objects))], 3)
 
-    def _expected_diameter(self, runtime: TorchRuntime, field: Field) -> float:
+    def _expected_diameter(self, runtime: Runtime, field: Field) -> float:
         size = field.width, field.height
         if size not in self._diameters:
             sample = sample_like(field, self.dataloader.dataset.fields)

@@ -1,6 +1,5 @@
 """Quicker training steps: half precision, replayed graphs, and no waiting for a GPU."""
 
-import logging
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from types import MethodType
@@ -16,8 +15,6 @@ from mmspore.models.detectors.germling import GermlingDetector
 
 from .cuda_graphs import GraphedNetwork
 
-log = logging.getLogger(__name__)
-
 
 def fixed_part(model: nn.Module) -> str | None:
     """The method that maps a batch of one shape to tensors. A stock detector has none."""
@@ -26,27 +23,23 @@ def fixed_part(model: nn.Module) -> str | None:
     return "extract_feat" if isinstance(model, TopdownPoseEstimator) else None
 
 
-def half_precision(amp: bool | None, cpu_amp: bool = False) -> torch.dtype | None:
-    """The type that this device has hardware for. bfloat16 needs no loss scaling."""
-    if amp is False:
-        return None
-    if not torch.cuda.is_available():
-        # Older releases of PyTorch cannot say, and bfloat16 is slow where it is emulated.
-        abilities: Mapping = getattr(torch.cpu, "get_capabilities", dict)()
-        return torch.bfloat16 if cpu_amp and abilities.get("avx512_bf16") else None
-    generation = torch.cuda.get_device_capability()[0]
-    if generation >= 8:
-        return torch.bfloat16
-    return torch.float16 if amp or generation == 7 else None
-
-
 @contextmanager
 def accelerated(
-    model: nn.Module, dtype: torch.dtype | None, cuda_graph: bool, compiled: bool | Mapping
+    model: nn.Module,
+    dtype: torch.dtype | None,
+    cuda_graph: bool = False,
+    compiled: bool | Mapping = False,
+    training: bool = True,
 ) -> Iterator[None]:
-    """While it trains, the model's fixed part runs in `dtype`, compiled or else replayed."""
-    name = fixed_part(model)
-    if name is None or not (dtype or cuda_graph or compiled):
+    """While it trains, the model's fixed part runs in `dtype`, compiled or else replayed.
+
+    Without `training`, that holds while it predicts, and leaves out the head: in 16 bits,
+    neighbouring cells would tie for a peak.
+    """
+    name = fixed_part(model) or "extract_feat"
+    if not training and hasattr(model, "extract_feat"):
+        name = "extract_feat"
+    if not (dtype or cuda_graph or compiled):
         yield
         return
     plain = getattr(type(model), name)
@@ -55,11 +48,12 @@ def accelerated(
         quick = torch.compile(quick, **({} if compiled is True else compiled))
     elif cuda_graph and not isinstance(model, GermlingDetector):  # a graph has one input
         quick = GraphedNetwork(quick)
-    log.info("The network trains in %s", dtype or torch.float32)
 
     def run(self: nn.Module, *inputs: Tensor) -> Any:
         # A copy of the model, such as its moving average, must use its own weights.
-        return quick(*inputs) if self is model and self.training else plain(self, *inputs)
+        return (
+            quick(*inputs) if self is model and self.training == training else plain(self, *inputs)
+        )
 
     setattr(model, name, MethodType(run, model))
     try:

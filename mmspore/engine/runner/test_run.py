@@ -1,21 +1,25 @@
 """Scoring a checkpoint on labelled fields."""
 
 import logging
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+from mmdet.evaluation import DumpDetResults
 from mmengine import Config
+from mmengine.evaluator import DumpResults
 from torch import nn
 
-from mmspore.datasets.training_data import TrainingData, ensure_simulated
+from mmspore.datasets.training_data import ALL, TrainingData, ensure_simulated
 from mmspore.engine.checkpoint.files import Checkpoint
 from mmspore.engine.config.data_setup import (
     apply_data,
     describe_model,
-    image_digests,
     open_training_data,
+    seen_by,
+    set_data,
 )
 from mmspore.engine.config.stock import task_of
 from mmspore.engine.config.tree import with_widths, without_pretraining
@@ -23,7 +27,7 @@ from mmspore.errors import UserError
 from mmspore.evaluation.bootstrap import bootstrap_intervals
 from mmspore.evaluation.detection_scores import DetectionScores
 from mmspore.inference.spec import ModelSpec
-from mmspore.records import Field, germinated_classes
+from mmspore.records import Field, Objects, germinated_classes
 
 from .runner import SafeRunner, SporeRunner
 
@@ -40,17 +44,57 @@ class Scored:
     # On rank 0: labelled and predicted fields, and a detector's further figures.
     pairs: list[tuple[Field, Field]]
     details: DetectionScores | None
+    # As `pairs`, with every prediction that AP ranks, however faint.
+    ranked: Sequence[tuple[Field, Objects]] = ()
 
 
-def score_stock(cfg: Config, checkpoint: Checkpoint) -> dict[str, Any]:
+def use_data_of(cfg: Config, checkpoint: Checkpoint, data: str | Path | None, **more: Any) -> None:
+    """`set_data`. A checkpoint's own data keeps its grouping, and so its split."""
+    trained_with = checkpoint.config.get("data", {})
+    own_path = trained_with.get("path")
+    asked = data or cfg.get("data", {}).get("path") or own_path
+    if own_path and Path(asked).resolve() == Path(own_path):
+        cfg.data, data = trained_with, own_path
+    set_data(cfg, data, **more)
+
+
+def measuring_edits(
+    cfg: Config, checkpoint: Checkpoint, options: Collection[str]
+) -> dict[str, Any]:
+    """The settings of `measuring` that `options` name, or that were edited since training."""
+    # Training finds these two from the data, unless its config gives others.
+    before = [dict(body_size=None, crop_margin=ModelSpec.crop_margin)]
+    before += [checkpoint.config.get(key) or {} for key in ("measuring", "measuring_in_file")]
+    return {
+        name: value
+        for name, value in cfg.measuring.items()
+        if f"measuring.{name}" in options
+        or not any(name in old and _same(value, old[name]) for old in before)
+    }
+
+
+def _same(first: Any, second: Any) -> bool:
+    return np.array_equal(first, second)  # A list from the command line is a tuple in a file.
+
+
+def score_stock(cfg: Config, checkpoint: Checkpoint, pickle: str | Path | None) -> dict[str, Any]:
     """A config with MMLab's own datasets, loops and metrics."""
     cfg.load_from, cfg.default_hooks.checkpoint = str(checkpoint.path), None
+    cfg.update(train_cfg=None, train_dataloader=None, optim_wrapper=None, param_scheduler=None)
     with SafeRunner.open(cfg) as runner:
+        if pickle:
+            dump = DumpDetResults if task_of(cfg) == "detection" else DumpResults
+            runner.test_loop.evaluator.metrics.append(dump(out_file_path=str(pickle)))
         return dict(split="test", **runner.test())
 
 
 def score_on_fields(
-    cfg: Config, checkpoint: Checkpoint, split: str | None, overrides: Mapping[str, Any]
+    cfg: Config,
+    checkpoint: Checkpoint,
+    split: str | None,
+    overrides: Mapping[str, Any],
+    tta: bool = False,
+    amp: bool = False,
 ) -> Scored:
     """`overrides` are fields of the checkpoint's `ModelSpec` that the user set."""
     source = open_training_data(cfg)
@@ -60,23 +104,25 @@ def score_on_fields(
     )
     if spec.task != task_of(cfg):
         raise UserError(f"{checkpoint.path} is a {spec.task} model, and {cfg.filename} is not")
-    spec = replace(spec, **overrides)
+    stored, spec = spec, ModelSpec.from_dict(spec.to_dict() | dict(overrides), cfg.filename)
+    for name in overrides:
+        if (value := getattr(spec, name, None)) != (own := getattr(stored, name, None)):
+            log.info("Measuring with %s=%s, where the checkpoint has %s", name, value, own)
     spec = replace(
         spec, germinated=spec.germinated and germinated_classes(spec.classes, spec.germinated)
     )
-    fields = source.fields(split, spec.classes)
-    learned = set(checkpoint.training_images) if split != "train" else set()
-    seen = []
-    if learned:  # otherwise no image needs reading
-        digests = zip(fields, image_digests(fields), strict=True)
-        seen = [field.name for field, digest in digests if digest in learned]
-    if len(seen) == len(fields):
-        raise UserError(f"{checkpoint.path} was trained on every {split} image of {source.name}")
-    if seen:
-        log.warning("Left out %d %s images that this checkpoint was trained on", len(seen), split)
-
+    if spec.task == "germlings" and tta:
+        raise UserError("--tta is for detectors and keypoint models, not for a germling model")
     apply_data(cfg, source, spec, test=split)
-    cfg.test_dataloader.dataset.leave_out = seen
+    cfg.test_cfg.update(tta=tta, amp=amp)
+    dataset = cfg.test_dataloader.dataset
+    fields = [f for f in source.fields(split, spec.classes) if f.name not in dataset.leave_out]
+    seen = seen_by(checkpoint.training_images, fields) if split != "train" else []
+    if len(seen) == len(fields):
+        raise UserError(f"{checkpoint.path} was trained on every image to score in {source.name}")
+    if seen:
+        log.info("Left out %d images that this checkpoint was trained on", len(seen))
+    dataset.leave_out += seen
     cfg.model = with_widths(without_pretraining(cfg.model), checkpoint.widths(cfg.model))
     # The checkpoint's weights are the averaged ones already.
     cfg.update(custom_hooks=None, resume=False)
@@ -90,7 +136,6 @@ def score_on_fields(
         data=f"{source.name} (simulated)" if source.simulated else source.name,
         simulated=source.simulated,
         images=len(fields),
-        unreviewed_images=sum(field.origin == "predicted" for field in fields),
         trained_on=spec.trained_on,
         **figures,
     )
@@ -103,11 +148,16 @@ def score_on_fields(
         for field, found in metric.pairs
     ]
     folder = Path(cfg.data.get("path") or ensure_simulated(cfg.data.simulated))
-    return Scored(metrics, runner.network, spec, folder, pairs, getattr(metric, "scores", None))
+    return Scored(
+        metrics, runner.network, spec, folder, pairs, getattr(metric, "scores", None), metric.pairs
+    )
 
 
 def choose_split(source: TrainingData, wanted: str | None) -> str:
     wanted = dict(valid="val", validation="val").get(wanted or "", wanted)
+    # A set too small for a test split of our making is scored whole.
+    if wanted == ALL or not (wanted or source.declares_splits or "test" in source.splits):
+        return ALL
     for split in [wanted] if wanted else ["test", "val"]:
         if split in source.splits:
             return split

@@ -13,6 +13,7 @@ from mmengine.dist import broadcast_object_list, get_rank
 from mmengine.runner import BaseLoop, IterBasedTrainLoop, Runner
 from torch import nn
 
+from mmspore.errors import UserError
 from mmspore.registry import LOOPS
 
 from .step_runner import Readings
@@ -20,7 +21,13 @@ from .step_runner import Readings
 # Under a budget, validate at most this often, and for at most this share of the time.
 MOST_VALIDATIONS = 4
 VALIDATION_SHARE = 0.05
+# Fewer steps than this leave a new network useless, and a trained one as it was or worse.
+LEAST_STEPS = 50
 SAVED_STATE = ("_iter", "_max_iters", "_epoch", "position", "validations", "validated")
+
+
+class BudgetTooSmall(UserError):
+    """The time left no room to learn."""
 
 
 @LOOPS.register_module()
@@ -41,7 +48,6 @@ class BudgetTrainLoop(IterBasedTrainLoop):
         max_epochs: int | None = None,
         val_interval: int | None = None,
         steps: int | None = None,
-        deadline: float | None = None,
         epoch_images: int | None = None,
     ) -> None:
         # The parent would start the loader's workers now, before a resumed run knows its place.
@@ -60,13 +66,16 @@ class BudgetTrainLoop(IterBasedTrainLoop):
             loader = self.dataloader
             samples = len(loader.sampler) * epoch_images / len(loader.dataset.fields)
             self._whole = max_epochs * math.ceil(samples / loader.batch_size)
-        self.steps, self.deadline = steps, deadline
+        self.steps = steps
+        self.deadline: float | None = None
+        # Whether the starting weights are validated too, and so compete for best.pth.
+        self.validates_start = False
         self.position = self.last_position = 0.0
         self.validations = math.ceil(length / val_interval) if val_interval else 10
         self.validated = 0
         self._step_seconds: deque[float] = deque(maxlen=100)
         self._validation_seconds = 0.0
-        self._readings = Readings()
+        self._fetch = Readings().fetch if runner.cfg.get("tuned_gpu") else dict
 
     def state_dict(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in SAVED_STATE}
@@ -86,6 +95,8 @@ class BudgetTrainLoop(IterBasedTrainLoop):
         runner.call_hook("before_train_epoch")
         if self._iter:
             self._after_step(updated=True)  # the run may have been killed in the midst of this
+        elif self.validates_start and self.validations:
+            runner.val_loop.run()
         while self._iter < self._max_iters and not self.stop_training:
             self._step(batches)
             self._after_step(runner.optim_wrapper.should_update())
@@ -98,7 +109,7 @@ class BudgetTrainLoop(IterBasedTrainLoop):
         place = dict(batch_idx=self._iter, data_batch=data_batch)
         runner.call_hook("before_train_iter", **place)
         outputs = runner.model.train_step(data_batch, optim_wrapper=wrapper)
-        outputs = self._readings.fetch(outputs | getattr(wrapper, "readings", {}))
+        outputs = self._fetch(outputs | getattr(wrapper, "readings", {}))
         runner.call_hook("after_train_iter", outputs=outputs, **place)
         self._iter += 1
 
@@ -112,6 +123,13 @@ class BudgetTrainLoop(IterBasedTrainLoop):
 
     def _after_step(self, updated: bool) -> None:
         """A checkpoint holds no gradients, so none is made while they accumulate."""
+        settled = self._iter >= min(10, self._max_iters)
+        if self.deadline and settled and self._max_iters < min(LEAST_STEPS, self.scheduled):
+            raise BudgetTooSmall(
+                f"--minutes left time for {self._max_iters} of the {LEAST_STEPS} steps that a "
+                "model needs at least, so none was kept.\nGive it more minutes, or close other "
+                "programs."
+            )
         if updated:
             self._validate_if_due()
         if self.deadline and self._iter < self._max_iters:

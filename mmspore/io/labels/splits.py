@@ -29,6 +29,10 @@ _FIELD_NUMBER = re.compile(
 )
 
 
+class TooFewToSplit(UserError):
+    """Such images can be scored, but not trained on."""
+
+
 def split_fields(
     labelled: LabelledSet,
     saved_at: Path | None,
@@ -108,7 +112,7 @@ def _assign(
     for index, leader in enumerate(join_groups(copies, group_keys(labelled, fields, saved))):
         groups[leader].append(index)
     if len(groups) < _FEWEST_GROUPS["val"]:
-        raise UserError(
+        raise TooFewToSplit(
             f"{fields[0].path.parent}: all labelled images are one original or one group, so "
             "none can be held out for validation. Label more, or change --group-by."
         )
@@ -189,14 +193,17 @@ def group_keys(
 def _sheet_column(
     labelled: LabelledSet, fields: Sequence[Field], sheet: Path, column: str
 ) -> list[str] | None:
-    from .sheets import sheet_of_labelled  # pandas is slow to import
+    from mmspore.io.tables.cells import find_columns  # pandas is slow to import
+
+    from .sheets import sheet_of_labelled
 
     names = [field.name for field in fields]
     table = sheet_of_labelled(sheet, labelled, names).set_index("image")
-    for heading in table.columns:
-        if heading.casefold() == column.casefold():
-            values = table.loc[names, heading].astype(str)
-            if (values == "").any():
-                raise UserError(f"{sheet}: {heading} is blank for {(values == '').idxmax()}")
-            return values.tolist()
-    return None
+    try:
+        (heading,) = find_columns(table, sheet, [column])
+    except UserError:
+        return None
+    values = table.loc[names, heading].astype(str)
+    if (values == "").any():
+        raise UserError(f"{sheet}: {heading} is blank for {(values == '').idxmax()}")
+    return values.tolist()
