@@ -13,7 +13,7 @@ from mmspore.inference.spec import ModelSpec
 from mmspore.io.images import write_image
 from mmspore.io.labels.labelme import write_labelme
 from mmspore.pipeline.model_choice import ModelChoice
-from mmspore.records import Field, ImageRef, Objects
+from mmspore.records import Field, ImageRef, Objects, Tubes
 
 WIDTH, HEIGHT = 480, 360
 
@@ -82,7 +82,8 @@ class Lab:
     def locate(self, image, found, germinated):
         objects = self.truth[image[0, 0, 0]]
         points = np.where(objects.labels[:, None, None] == 0, objects.keypoints, np.nan)
-        return replace(found, keypoints=points if self.keypoints else None)
+        untraced = Tubes.pack([()] * len(found))  # The images are blank.
+        return replace(found, keypoints=points, tubes=untraced) if self.keypoints else found
 
     def command(self, *arguments):
         """Run `germination`, and keep what it printed."""
