@@ -90,7 +90,8 @@ def _spread(df: float) -> tuple[np.ndarray, np.ndarray]:
     """An estimated standard deviation over the true one, as points and their weights."""
     if df == math.inf:
         return np.ones(1), np.ones(1)
-    points = np.geomspace(*np.sqrt(chdtri(df, [1 - 1e-9, 1e-9]) / df), 48 + 160 // int(df))
+    low, high = np.sqrt(chdtri(df, [1 - 1e-9, 1e-9]) / df)
+    points = np.geomspace(low, high, 48 + 160 // int(df))
     weights = np.exp(df * (np.log(points) + (1 - points**2) / 2))
     return points, weights / weights.sum()
 

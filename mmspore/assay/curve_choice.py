@@ -50,7 +50,9 @@ def _choose(runs: list[Series], fits: list[Fit]) -> tuple[list[Fit], str]:
         for reason, (change, needed) in features.items():
             curve = replace(fits[0].model.curve, **change)
             richer = [fit for series in runs if isinstance(fit := try_fit(series, curve), Fit)]
-            if len(richer) == len(runs) and (p := _p_value(fits, richer)) < needed:
+            # Readings less their blank can end below 0, which is no plateau.
+            sound = len(richer) == len(runs) and sum(fit.parameters[2] for fit in richer) >= 0
+            if sound and (p := _p_value(fits, richer)) < needed:
                 supported.append((p, reason, richer))
         if not supported:
             break

@@ -67,20 +67,23 @@ def mean_interval(replicates: Sequence[ArrayLike]) -> Interval:
         quantile(len(spores) - 1) * spores.std(ddof=1) / math.sqrt(len(spores)),
         replicate_margin(np.array([a.sum() for a in arrays]), np.array([len(a) for a in arrays])),
     )
-    return Interval(mean, max(mean - margin, 0.0), mean + margin, _basis(len(arrays)))
+    least = 0.0 if spores.min() >= 0 else -math.inf
+    return Interval(mean, max(mean - margin, least), mean + margin, _basis(len(arrays)))
 
 
 def inhibition_interval(treated: Interval, control: Interval) -> Interval:
     """100 · (1 − treated / control), with limits recovered from those of the two (MOVER)."""
     if math.isnan(treated.estimate) or not control.estimate > 0:
         return Interval()
+    if treated.estimate < 0:  # as a reading less its blank can be
+        return Interval(100 * (1 - treated.estimate / control.estimate))
     product = treated.estimate * control.estimate
 
     def ratio_limit(top: float, bottom: float, side: int) -> float:
         a, c = bottom * (2 * control.estimate - bottom), top * (2 * treated.estimate - top)
         root = math.sqrt(max(product**2 - a * c, 0))
         if side < 0:  # this form of the smaller root also holds where a ≤ 0
-            return c / (product + root) if product else 0.0
+            return c / (product + root) if product + root else 0.0
         return (product + root) / a if a > 0 else math.nan
 
     return Interval(

@@ -9,6 +9,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from mmspore.errors import UserError
+
 from .controls import FEW_SPORES, WEAK_CONTROL, is_control, match_controls, name_control
 from .grouping import Grouping, group_numbers
 from .intervals import Interval, inhibition_interval, mean_interval, rate_interval
@@ -21,7 +23,8 @@ _COMPARED = ("compound", "dose", "unit", "control_name")
 class Design:
     """Which replicates make each treatment, and which its control.
 
-    `intervals` gives the figures of any replicates, by measure. `spores` is each one's count.
+    `intervals` gives the figures of any replicates, by measure. `spores` is each one's count,
+    or NaN in a table of measurements.
     """
 
     def __init__(
@@ -35,6 +38,7 @@ class Design:
         self.treatments = [tuple(rows.index) for _, rows in replicates.groupby(self.treatment_of)]
         self._replicates, self._by = replicates, grouping.by
         self._intervals, self._spores = cache(intervals), np.asarray(spores, float)
+        self._counted = np.isfinite(self._spores).any()
         self._is_control = is_control(replicates).to_numpy()
         self._expects_controls = "dose" in replicates or self._is_control.any()
         matches = match_controls(replicates, grouping.by, grouping.control)
@@ -44,7 +48,8 @@ class Design:
     def figures(self, rows: Rows) -> dict[str, Any]:
         """Every measure and its inhibition with their limits, and the control's name."""
         control_rows = self._controls.get(rows[0], ())
-        control, found = self._intervals(control_rows), {}
+        control = self._intervals(control_rows)
+        found: dict[str, Any] = {}
         for name, own in self._intervals(rows).items():
             found |= _columns(name, own)
             found |= _columns(inhibition_of(name), inhibition_interval(own, control[name]))
@@ -58,7 +63,7 @@ class Design:
         control = self._intervals(rows if untreated else self._controls.get(rows[0], ()))
         unmatched = math.isnan(next(iter(control.values())).estimate)
         flags = {
-            "weak_control": control.get("rate", Interval()).estimate < WEAK_CONTROL,
+            "weak_control": self._counted and control["rate"].estimate < WEAK_CONTROL,
             "no_control": self._expects_controls and not untreated and unmatched,
             "few_spores": (self._spores[list(rows)] < FEW_SPORES).any(),
         }
@@ -70,7 +75,8 @@ class Design:
         for measure, column in values.items():
             letters, p_values = [""] * len(table), np.full(len(table), np.nan)
             for family in self._families() if len(values) > len(table) else ():
-                self._compare(family, column.to_numpy(float), measure == "rate", letters, p_values)
+                counted = measure == "rate" and self._counted
+                self._compare(family, column.to_numpy(float), counted, letters, p_values)
             table[f"{measure}_letters"], table[f"{measure}_p_vs_control"] = letters, p_values
         return table
 
@@ -127,6 +133,8 @@ def inhibition_of(measure: str) -> str:
 def treatment_table(grouping: Grouping, response: str | None) -> pd.DataFrame:
     """From a sheet with a row per replicate: `total` and `germinated`, or the column `response`."""
     sheet, measure = grouping.sheet, response or "rate"
+    if measure in ("replicates", "control", "interval", "flags", "title"):
+        raise UserError(f"The results have a column '{measure}' of their own. Rename yours.")
     if response:
         values, totals = sheet[response].to_numpy(float), np.full(len(sheet), np.nan)
     else:
@@ -153,7 +161,10 @@ def treatment_table(grouping: Grouping, response: str | None) -> pd.DataFrame:
         pd.DataFrame(map(figures, design.treatments)),
         design.comparisons(pd.DataFrame({measure: values})),
     ]
-    return pd.concat(parts, axis="columns")
+    table = pd.concat(parts, axis="columns")
+    if len(taken := table.columns[table.columns.duplicated()]):
+        raise UserError(f"The results have a column '{taken[0]}' of their own. Rename yours.")
+    return table
 
 
 def _columns(name: str, interval: Interval) -> dict[str, float]:

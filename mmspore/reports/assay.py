@@ -122,7 +122,7 @@ def write_results_workbook(
 def _rows(table: pd.DataFrame, curves: Sequence[Repeats]) -> list[dict[Any, Any]]:
     """The table's rows, each with its words. An `overall` one stands for all its experiments."""
     results = [(one, result) for one in curves for result in one.results]
-    rows = []
+    rows: list[dict[Any, Any]] = []
     for row, (one, result) in zip(table.to_dict("records"), results, strict=True):
         overall, several = result is one.overall, len(one.runs) > 1
         row |= dict(

@@ -50,7 +50,8 @@ def plot_comparison(family: Sequence["Repeats"], compared: str, title: str, labe
             means = run.series.means
             control = float(run.fit.values(0)) if run.fit else means.get(0, 0)
             if control > 0:
-                plot.draw(run, *np.array(list(means.items())).T, 100 / control, number)
+                x, y = np.array(list(means.items())).T
+                plot.draw(run, x, y, 100 / control, number)
     plot.close(None)
     plot.axes.axhline(50, c="#bbbbbb", lw=0.8, zorder=0)
     plot.key([f"{one.group[compared]}: {one.overall.summary}" for one in family])

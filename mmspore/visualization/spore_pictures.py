@@ -103,7 +103,7 @@ def _untouched(
             same = (np.abs(field.objects.boxes - spore.box) < 1).all(axis=1) & spores.counted
             found += [
                 replace(spore, image=field.name, number=int(field.objects.numbers[row]))
-                for row in np.flatnonzero(same)
+                for row in np.flatnonzero(same).tolist()
                 if _call(spores, row) == spore.call
             ]
     return found

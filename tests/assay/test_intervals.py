@@ -60,3 +60,9 @@ def test_limits_enclose_the_estimate(germinated, control):
     inhibition = inhibition_interval(rate, rate_interval(control, 50))
     assert inhibition.estimate == pytest.approx(100 * (1 - rate.estimate / (2 * control)))
     assert inhibition.lower < inhibition.estimate <= inhibition.upper <= 100
+
+
+def test_readings_less_their_blank_may_be_negative():
+    treated = mean_interval([-5, -3, -4])
+    assert treated.lower < treated.estimate == -4 < treated.upper
+    assert inhibition_interval(treated, mean_interval([39, 40, 41])).estimate == pytest.approx(110)

@@ -96,19 +96,29 @@ def test_a_time_course_needs_no_dose(table, tmp_path):
     assert "Time (h)" in pd.read_excel(tmp_path / "out/results.xlsx", "Prism by time")
 
 
-@pytest.mark.parametrize("options", [[], ["--pool", "experiment"]])
-def test_two_runs_of_measurements_are_combined_and_never_merged(table, tmp_path, capsys, options):
+@pytest.mark.parametrize(
+    "heading, options",
+    [("Trial", []), ("Trial", ["--pool", "experiment"]), ("Batch", ["--pool", "batch"])],
+)
+def test_two_runs_are_combined_and_never_merged(table, tmp_path, capsys, heading, options):
     rows = [
         f"{run},{dose},{60 / (1 + dose / ec50) + error:.1f}"
         for run, ec50 in ((1, 1), (2, 3))
         for dose in (0, 0.3, 1, 3, 10)
         for error in (-1, 1)
     ]
-    table.write_text("\n".join(["Trial,dose,response", *rows]))
+    table.write_text("\n".join([f"{heading},dose,response", *rows]))
     assert main(["dose_response", str(table), "--out", str(tmp_path / "out"), *options]) == 0
     assert list(pd.read_csv(tmp_path / "out/curves.csv")["experiment"]) == ["1", "2", "all"]
     assert "experiments_disagree" in capsys.readouterr().out
     assert "The experiments disagree" in (tmp_path / "out/report.html").read_text(encoding="utf-8")
+
+
+def test_a_column_of_shares_may_be_called_rate(table, tmp_path):
+    rows = [f"{dose},{0.9 / (1 + dose) + error}" for dose in (0, 0.3, 1, 9) for error in (0, 0.01)]
+    table.write_text("\n".join(["dose,rate", *rows]))
+    treatments = dose_response(table, tmp_path / "out", response="rate", max_plots=0).treatments
+    assert list(treatments["rate_letters"]) == list("abcd") and not any(treatments["flags"])
 
 
 def test_published_values_come_through_the_command(real_data):

@@ -125,7 +125,10 @@ def test_a_column_that_differs_in_a_curve_needs_a_role(save, heading, value):
     name = heading or "column G"
     with pytest.raises(UserError, match="varies within") as refusal:
         read(path)
-    assert f"'{name}' varies" in str(refusal.value) and read(path, pool=[name]) == CLEAN
+    pooled = read(path, pool=[name])
+    # Values that each have a control and doses of their own are experiments.
+    assert bool(pooled.pop("experiment", None)) == (heading in ("Wirkstoff", "Plate"))
+    assert f"'{name}' varies" in str(refusal.value) and pooled == CLEAN
 
 
 @pytest.mark.parametrize(

@@ -54,9 +54,30 @@ def merging_faults(rows: pd.DataFrame, by: Sequence[str], exempt: Collection[str
 
 
 def pooled_as_experiments(rows: pd.DataFrame, pool: Sequence[str]) -> pd.DataFrame:
-    """Pooled days or worksheets are experiments, since merging them would hide how they differ."""
-    runs = [column for column in pool if role_key(column) in {*DAYS, "worksheet"}]
-    return rows.assign(experiment=rows[runs[0]]) if runs and "experiment" not in rows else rows
+    """Pooled days, worksheets and whole assays are experiments: merging hides how they differ."""
+    days = [column for column in pool if role_key(column) in {*DAYS, "worksheet"}]
+    if days and "experiment" not in rows:
+        rows = rows.assign(experiment=rows[days[0]])
+    for column in pool:
+        if _repeats_the_assay(rows, column):
+            within = rows["experiment"] + ", " if "experiment" in rows else ""
+            rows = rows.assign(experiment=within + rows[column].astype(str))
+    return rows
+
+
+def _repeats_the_assay(rows: pd.DataFrame, column: str) -> bool:
+    """Whether each value has its own control and doses, and is more than a replicate's name."""
+    if "dose" not in rows or column in (*TREATMENT_COLUMNS, "replicate") or column in FIELDS:
+        return False
+    doses = rows["dose"].groupby(group_numbers(rows, [column, *BLOCK_COLUMNS]))
+    if not ((doses.min() == 0) & (doses.nunique() > 2)).all():
+        return False
+    values, treatment = rows[column], group_numbers(rows, TREATMENT_COLUMNS)
+    if "replicate" in rows:
+        pairs = _distinct(group_numbers(rows, [column, "replicate"]), treatment)
+        if all(pairs.equals(_distinct(each, treatment)) for each in (values, rows["replicate"])):
+            return False
+    return bool((_distinct(values, treatment)[rows["dose"] > 0] > 1).any())
 
 
 def group_numbers(rows: pd.DataFrame, keys: Sequence[str]) -> pd.Series:
