@@ -31,6 +31,11 @@ class Corrections:
         # Each file has an image's name on its first line, then its edits as they were.
         self._history = run.folder.private / "history"
 
+    def shown(self, name: str) -> Field:
+        """The field that a person is correcting."""
+        self._run.refresh(name)
+        return self._run.field(name, self._pixels(name))
+
     def set_class(self, name: str, number: int, label: int | None = None) -> None:
         """Without `label`, the spore is confirmed as it is."""
         with self._editing(name) as (field, save):
@@ -53,7 +58,7 @@ class Corrections:
             if box_sizes(box).min() < _LEAST_SIDE:
                 raise UserError("That box is too small, or lies outside the picture.")
             save(Objects(box, _checked(label, field)))
-            now = self._run.field(name, self._pixels(name)).objects
+            now = self.shown(name).objects
             return int(now.numbers[(now.boxes == box).all(axis=1)][-1])
 
     def draw_tube(self, name: str, number: int, line: np.ndarray, another: bool = False) -> None:
@@ -77,7 +82,10 @@ class Corrections:
             edits = self._run.edits(name)
             predicted = self._run.predicted(name, self._pixels(name))
             self._save(
-                name, edits.with_check(predicted) if checked else replace(edits, checked=False)
+                name,
+                edits.with_check(predicted, self.shown(name))
+                if checked
+                else replace(edits, checked=False),
             )
 
     @property
@@ -110,7 +118,7 @@ class Corrections:
             def save(objects: Objects, removed: bool = False) -> None:
                 self._save(name, edits.with_objects(predicted, objects, removed))
 
-            yield edits.over(predicted), save
+            yield self.shown(name), save
 
     def _save(self, name: str, edits: Edits) -> None:
         # The past goes first: a kill between the two leaves an undo that changes nothing.

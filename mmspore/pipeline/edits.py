@@ -75,9 +75,9 @@ class Edits:
             removed=np.append(self.removed, np.full(len(objects), removed))[order],
         )
 
-    def with_check(self, predicted: Field) -> Self:
-        """With the field as it now stands marked as right."""
-        shown = self.over(predicted).objects
+    def with_check(self, predicted: Field, seen: Field | None = None) -> Self:
+        """With the field marked as right: as it now stands, or as a person has `seen` it."""
+        shown = (seen or self.over(predicted)).objects
         return replace(
             self.with_objects(predicted, replace(shown, ids=shown.numbers)), checked=True
         )

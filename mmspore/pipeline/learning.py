@@ -71,7 +71,7 @@ def learn(
     checked = [run.field(name) for name in run.edit_stamps() if run.edits(name).checked]
     taught_path = run.folder.path / MODELS / "trained_on.json"
     taught = set(json.loads(taught_path.read_bytes()) if taught_path.is_file() else ())
-    splits = split_checked(checked, taught)
+    splits = split_checked(checked, taught, [run.frames_with(f.name)[0] for f in checked])
     folder = run.folder.path / MODELS / time.strftime("%Y%m%d-%H%M%S")
     lesson = None
     try:
@@ -104,12 +104,16 @@ def learn(
     return lesson
 
 
-def split_checked(fields: Sequence[Field], taught: set[str]) -> dict[str, list[Field]]:
-    """Train, val and test. Copies and frames stay together, and none of `taught` is in test."""
+def split_checked(
+    fields: Sequence[Field], taught: set[str], series: Sequence[str]
+) -> dict[str, list[Field]]:
+    """Train, val and test. Copies and `series` stay together, and none of `taught` is in test."""
     groups: dict[int, list[Field]] = {}
     if fields:
-        series = [(field.path, field.image.series) for field in fields]
-        for field, group in zip(fields, join_groups(group_copies(fields), series), strict=True):
+        files = [(field.path, field.image.series) for field in fields]
+        for field, group in zip(
+            fields, join_groups(group_copies(fields), files, series), strict=True
+        ):
             groups.setdefault(group, []).append(field)
     if len(groups) < LEAST_CHECKED:
         raise UserError(

@@ -125,6 +125,14 @@ class Run(ABC, Generic[Result]):
     def save_edits(self, name: str, edits: Edits) -> None:
         write_edits(self.edits_path(name), self._picture(name), edits)
 
+    def frames_with(self, name: str) -> list[str]:
+        """The images whose counts an edit of this one can change, itself included."""
+        return [name]
+
+    def refresh(self, name: str) -> None:
+        """Have `field` take in what was edited since it was last asked for."""
+        return
+
     def edits_path(self, name: str) -> Path:
         return self.folder.path / EDITS / f"{name}.json"
 

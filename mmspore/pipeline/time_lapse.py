@@ -76,6 +76,7 @@ class TimeLapseRun(GerminationRun):
                 self._frame_at(series, self._asked_time)
         self._series_of = {name: one for one in self.timetable.series for name in one.frames}
         self._followed: dict[str, FollowedSeries] = {}
+        self._followed_edits: dict[str, list[str]] = {}
         self._following, self._is_following = threading.RLock(), True
         self._single_counting, self._has_curves = self.counting, True
         settings = {each.name: getattr(self.counting, each.name) for each in fields(Counting)}
@@ -95,12 +96,22 @@ class TimeLapseRun(GerminationRun):
                 )
             return self._followed[series.name]
 
-    def recount(self, name: str) -> tuple[Field, Spores]:
+    def frames_with(self, name: str) -> list[str]:
+        return self._series_of[name].frames
+
+    def refresh(self, name: str) -> None:
         """An edit of one frame can change the whole series."""
         series = self._series_of[name]
-        self._followed.pop(series.name, None)
-        for frame in series.frames:
-            self._counts.pop(frame, None)
+        with self._following:
+            stamps = list(map(self.edit_stamp, series.frames))
+            if stamps != self._followed_edits.get(series.name):
+                self._followed_edits[series.name] = stamps
+                self._followed.pop(series.name, None)
+                for frame in series.frames:
+                    self._counts.pop(frame, None)
+
+    def recount(self, name: str) -> tuple[Field, Spores]:
+        self.refresh(name)
         return super().recount(name)
 
     @cached_property

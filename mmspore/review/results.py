@@ -27,6 +27,8 @@ class Results:
         self._record = read_run(folder)
         # A folder may come from anyone, so the modules that it names are never imported.
         self.run = open_run(folder, imports=imports)
+        if isinstance(self.run, GerminationRun):
+            self.run.responses = ()  # The page shows only the rate's curves, which is quicker.
         self.run.folder.load_ledger()
         self.pixels = lru_cache(_PICTURES_KEPT)(self.run.source.pixels)
         self.corrections = Corrections(self.run, self.pixels)
@@ -81,7 +83,7 @@ class Results:
         """Its `stamp` tells the page when another window has changed it."""
         take_corrections(self.run, name, self.pixels(name))
         stamp = self.run.edit_stamp(name)
-        view = field_view(self.run, self.run.field(name, self.pixels(name)), only)
+        view = field_view(self.run, self.corrections.shown(name), only)
         return view | dict(stamp=stamp)
 
     def close(self) -> None:

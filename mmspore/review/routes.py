@@ -178,7 +178,8 @@ def _add_checking(routes: Blueprint, workspace: Workspace) -> None:
     def draw() -> Any:
         tallies = workspace.results.tallies
         tallies.settled.wait()
-        workspace.results.blind_check.draw({n: r.get("count", 0) for n, r in tallies.rows.items()})
+        counts = {n: row["count"] for n, row in tallies.rows.items() if row.get("left_out") == ""}
+        workspace.results.blind_check.draw(counts)
         return blind()
 
     @routes.get("/blind/<int:index>.jpg")

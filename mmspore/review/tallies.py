@@ -42,7 +42,9 @@ class Tallies:
             if changed := {name for name, _ in stamps.items() ^ self._stamps.items()}:
                 self._stamps = stamps
                 self.settled.clear()
-                self._waiting.extendleft(changed)
+                self._waiting.extendleft(
+                    {f for name in changed for f in self._run.frames_with(name)}
+                )
                 self._wake.set()
             return stamps
 
@@ -75,7 +77,10 @@ class Tallies:
             take_corrections(self._run, name)
             field, measured = self._run.recount(name)
             row = row_of(measured, self._run.edits(name))
-            self._doubts[name] = doubts_of(field, measured, self._threshold)
+            row["left_out"] = self._run.status(name).removeprefix("ok")
+            self._doubts[name] = (
+                [] if row["left_out"] else doubts_of(field, measured, self._threshold)
+            )
         except UserError as error:
             self._run.failed[name], row = str(error), dict(error=str(error))
         self.rows[name] = row | dict(revision=self.revision)

@@ -24,6 +24,7 @@ _DOUBTS_AN_IMAGE = 30
 _FLAGS = {
     "edge": "Cut by the edge, so not counted",
     "short_tube": "Its tube is too short for your rule",
+    "not_followed": "Not followed from the first frame, so not counted",
     "cut_tube": "Its tube leaves the picture",
     "missing_points": "Its tube is not measured",
 }
@@ -60,7 +61,14 @@ def images_of(run: StoredRun) -> list[dict[str, Any]]:
     sheet, images = run.grouping.sheet, run.source.images
     groups = dict(zip(sheet["image"], run.grouping.titles(sheet), strict=True))
     series: dict[str, Any] = {name: f"{ref.path} {ref.series}" for name, ref in images.items()}
-    if "time" in sheet and len(set(series.values())) == len(series):
+    if getattr(run.options, "time_lapse", False):
+        series = {name: run.frames_with(name)[0] for name in images}
+        groups = {
+            f: groups.get(f, "")
+            for n in dict.fromkeys(series[g] for g in groups)
+            for f in run.frames_with(n)
+        }
+    elif "time" in sheet and len(set(series.values())) == len(series):
         # One file a frame: a replicate's nth field at each time.
         keys = [column for column in run.grouping.replicate if column != "time"]
         places = sheet.groupby([*keys, "time"], dropna=False).cumcount()
@@ -156,7 +164,11 @@ def _measure(run: StoredRun, field: Field) -> Measured:
 
 def _spore_view(field: Field, spores: Spores, row: int) -> dict[str, Any]:
     view: dict[str, Any] = dict(
-        notes=[text for flag, text in _FLAGS.items() if spores.flags[flag][row]]
+        notes=[
+            text
+            for flag, text in _FLAGS.items()
+            if flag in spores.flags and spores.flags[flag][row]
+        ]
     )
     if not spores.counted[row]:
         view["uncounted"] = True

@@ -15,6 +15,8 @@ export class Editor {
   onSettled = () => {};
   onUndone = () => {};
   hint = "";
+  /** Why an image is in no figure, by its name. */
+  leftOut = {};
 
   #tool = "";
   #stamp;
@@ -150,7 +152,7 @@ export class Editor {
     $("#hint").textContent = field.error ?? {
       add: `Click a missed ${noun}, or drag a box round it. Esc ends adding.`,
       tube: "Click the tube's tip, or drag along it. Hold Shift for a further tube.",
-    }[this.#tool] ?? this.hint;
+    }[this.#tool] ?? (this.leftOut[field.name] ? `This image is in no figure (${this.leftOut[field.name]}).` : this.hint);
   }
 
   #pick(place) {

@@ -41,9 +41,10 @@ function show(name) {
 
 function showResults(status) {
   for (const [name, row] of Object.entries(status.rows)) {
-    const figure = row.error ? "failed" : row.rate == null ? row.count : `${row.rate.toFixed(0)}%`;
+    const figure = row.error ? "failed" : row.left_out ? "left out" : row.rate == null ? row.count : `${row.rate.toFixed(0)}%`;
     tabs.fields.list.note(name, `${row.edited && !row.checked ? "✎ " : ""}${figure}`, row.checked);
     rows.set(name, row);
+    editor.leftOut[name] = row.left_out;
   }
   revision = status.revision;
   editor.follow(status.stamps);

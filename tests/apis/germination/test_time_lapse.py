@@ -146,3 +146,19 @@ def test_what_is_no_time_lapse_is_refused(lab):
     for seed in range(4):
         (lab.images / f"{seed}/t0.png").rename(lab.images / f"field{seed}.png")
     refused("do not show the same spores", "--time-lapse")
+
+
+def test_review_steps_through_frames_and_an_edit_reaches_the_later_ones(lab):
+    from mmspore.review.results import Results
+
+    add_series(lab, ".", frames=11, t50=40)
+    lab.tables("--time-lapse")
+    results = Results(lab.out, ())
+    assert [image["name"] for image in results.view()["images"]] == [f"t{n}.png" for n in range(11)]
+    before = results.field_view("t10.png")
+    spore = next(s for s in results.field_view("t9.png")["objects"] if "uncounted" not in s)
+    germinated = results.run.source.classes.index("Ag")
+    assert spore["label"] != germinated
+    results.corrections.set_class("t9.png", spore["id"], germinated)
+    assert results.field_view("t9.png", spore["id"])["objects"][0]["label"] == germinated
+    assert results.field_view("t10.png")["rate"] > before["rate"]
