@@ -1,3 +1,4 @@
+import gc
 import multiprocessing
 import os
 import shutil
@@ -13,6 +14,13 @@ settings.register_profile("seeded", derandomize=True, deadline=None, max_example
 settings.load_profile("seeded")
 # As on Windows and macOS, so that nothing passes only because a worker was forked.
 multiprocessing.set_start_method("spawn", force=True)
+# Collecting the tests loads PyTorch and MMLab, whose objects would slow every search for garbage.
+gc.disable()
+
+
+def pytest_collection_finish():
+    gc.freeze()
+    gc.enable()
 
 
 class WithoutPyTorch:

@@ -14,6 +14,7 @@ from .parallel import free_cores
 from .spec import ModelSpec
 
 SPEC_KEY = "mmspore"
+IMAGES_KEY = "mmspore_training_images"
 Outputs = dict[str, np.ndarray]
 
 # ONNX Runtime's own builds report their use to Microsoft, unless this is set before they load.
@@ -51,6 +52,11 @@ class OnnxRuntime:
         session = self._session()
         names = [output.name for output in session.get_outputs()]
         return dict(zip(names, session.run(names, {"images": batch, **inputs}), strict=True))
+
+    @property
+    def training_images(self) -> list[str]:
+        """As a checkpoint's. An export of version 0.1 names none."""
+        return self._session().get_modelmeta().custom_metadata_map.get(IMAGES_KEY, "").split()
 
     def _session(self) -> Any:
         """A session's threads are fixed, so there is one for each way of sharing the cores."""

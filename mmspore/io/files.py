@@ -87,3 +87,8 @@ def write_json(path: Path, content: Any, indent: int | None = 2) -> None:
 def file_digest(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def image_digest(path: Path) -> str:
+    """By which a model knows the images that it was trained on, under any name."""
+    return file_digest(path)[:16]

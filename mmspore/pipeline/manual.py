@@ -15,14 +15,17 @@ from mmspore.assay.grouping import Grouping
 from mmspore.assay.rules import ANY_TUBE
 from mmspore.assay.tally import Tally
 from mmspore.errors import UserError
+from mmspore.io.files import image_digest
 from mmspore.io.results.folder import ResultFolder
 from mmspore.io.tables.cells import first_few, write_table
 from mmspore.io.tables.sheets import read_hand_counts
 from mmspore.records import Field, ImageRef, class_key, germinated_classes
 from mmspore.records.classes import kind_of
 
+from .model_choice import ModelChoice
+from .networks import training_images_of
 from .options import Options
-from .sources import LabelSource, Source
+from .sources import LabelSource, ModelSource, Source
 
 if TYPE_CHECKING:
     from mmspore.assay.agreement import Agreement
@@ -43,6 +46,27 @@ class ManualScoring:
             self._counts = read_hand_counts(path, source.paths)
         else:
             self._fields = reviewed_fields(path, source)
+        if isinstance(source, ModelSource):
+            self._leave_out_training_images(source.model)
+
+    def _leave_out_training_images(self, model: ModelChoice) -> None:
+        """A model agrees with the labels that it learned from, however badly it counts others."""
+        networks = filter(None, (model.detector, model.keypoints))
+        learned = {each for network in networks for each in training_images_of(network)}
+        names = {*(self._fields if self._counts is None else self._counts["image"])}
+        paths = self._source.paths
+        seen = {name for name in names if learned and image_digest(paths[name]) in learned}
+        if not seen:
+            return
+        if seen == names:
+            raise UserError(
+                f"{self._path}: the model was trained on every image that is scored here, so they "
+                "cannot check it. Score some others."
+            )
+        log.info("%s: left out %d images that the model was trained on.", self._path, len(seen))
+        self._fields = {name: field for name, field in self._fields.items() if name not in seen}
+        if self._counts is not None:
+            self._counts = self._counts[~self._counts["image"].isin(seen)]
 
     @property
     def simulated(self) -> bool:

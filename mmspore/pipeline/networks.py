@@ -46,6 +46,15 @@ def shipped_tracer() -> Runtime:
     return open_network(find_weights("germling", ".onnx"))
 
 
+def training_images_of(path: Path) -> Sequence[str]:
+    """The `image_digest` of each image that a network learned from."""
+    if path.suffix.lower() == ".onnx":
+        return OnnxRuntime(path).training_images
+    from mmspore.engine.checkpoint.files import read_checkpoint
+
+    return read_checkpoint(path).training_images
+
+
 def cache_folder() -> Path:
     from platformdirs import user_cache_path
 

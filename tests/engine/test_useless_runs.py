@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 import torch
 
+from mmspore.apis.export import export
 from mmspore.apis.germination import germination
 from mmspore.apis.test import test as score
 from mmspore.apis.train import train
@@ -120,3 +121,15 @@ def test_partly_marked_fields_reach_the_loss_as_such_and_no_score(tiny, fields, 
     train(tiny, data="partly", steps=1, validate=False)
     assert seen[0].partial.any()
     assert score("compact_detector.py", "fusarium", data="partly", split="all")["images"] == 1
+
+
+@pytest.mark.parametrize("exported", [False, True])
+def test_a_manual_check_leaves_out_the_models_training_images(fields, tuned, exported):
+    model = export(tuned, "m.onnx") if exported else tuned
+    arguments = dict(model=model, diameter=64, tables_only=True)
+    result = germination([fields], "result", manual=fields, **arguments)
+    assert len(result.agreement.images) == 2
+    learned = min(set(result.images.image) - set(result.agreement.images.image))
+    Path("counts.csv").write_text(f"image,spores,germinated\n{learned},5,3\n")
+    with pytest.raises(UserError, match="trained on every image that is scored"):
+        germination([fields], "other", manual="counts.csv", **arguments)

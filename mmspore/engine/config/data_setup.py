@@ -20,7 +20,7 @@ from mmspore.datasets.training_data import (
 from mmspore.errors import UserError
 from mmspore.inference.parallel import cores
 from mmspore.inference.spec import ModelSpec
-from mmspore.io.files import file_digest
+from mmspore.io.files import image_digest
 from mmspore.records import Field, germinated_classes
 from mmspore.upstream.devices import has_gpu
 
@@ -146,7 +146,7 @@ def apply_data(cfg: Config, source: TrainingData, spec: ModelSpec, **splits: str
 
 
 def image_digests(fields: Sequence[Field]) -> list[str]:
-    return [file_digest(field.path)[:16] for field in fields]
+    return [image_digest(field.path) for field in fields]
 
 
 def seen_by(training_images: Sequence[str], fields: Sequence[Field]) -> list[str]:

@@ -20,14 +20,16 @@ def read_config(
     imports: Sequence[str] = (),
 ) -> Config:
     """The config with `options` merged in, and its work dir settled."""
-    # A run prints its config four times, and tidying the text would take a second each time.
-    cfg = load_config(config, options, imports, tidy=False)
+    cfg = load_config(config, options, imports)
+    # A run prints its config four times, and yapf would take a second over each. `fromfile` has
+    # an argument for this, and drops it.
+    object.__setattr__(cfg, "_format_python_code", False)
     cfg.work_dir = str(work_dir or cfg.get("work_dir") or Path("work_dirs", Path(config).stem))
     return cfg
 
 
 def load_config(
-    config: str | Path, options: Mapping[str, Any] | None, imports: Sequence[str], tidy: bool = True
+    config: str | Path, options: Mapping[str, Any] | None, imports: Sequence[str]
 ) -> Config:
     import_user_modules(imports)
     path = find_config(config)
@@ -35,7 +37,7 @@ def load_config(
     folders = map(str, (Path.cwd(), path.resolve().parent))
     sys.path += [folder for folder in folders if folder not in sys.path]
     try:
-        cfg = Config.fromfile(path, format_python_code=tidy)
+        cfg = Config.fromfile(path)
         cfg.merge_from_dict(deepcopy(dict(options or {})))  # it pops `_delete_`
     except Exception as error:  # A config is a Python file, and may fail in any way.
         raise UserError(f"{path}: {type(error).__name__}: {error}") from error

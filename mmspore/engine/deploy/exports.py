@@ -14,7 +14,7 @@ from onnx import helper, numpy_helper
 from mmspore.engine.checkpoint.files import Checkpoint
 from mmspore.engine.checkpoint.models import restore_model
 from mmspore.errors import UserError
-from mmspore.inference.runtime import SPEC_KEY, OnnxRuntime
+from mmspore.inference.runtime import IMAGES_KEY, SPEC_KEY, OnnxRuntime
 from mmspore.inference.spec import ModelSpec
 from mmspore.io.files import write_bytes
 
@@ -45,11 +45,11 @@ def export_onnx(checkpoint: Checkpoint, out: Path, half: bool) -> None:
     model = restore_model(checkpoint)
     assert checkpoint.spec is not None
     content = as_onnx(TorchRuntime(model, checkpoint.spec), checkpoint.path).content
+    graph = onnx.load_from_string(content)
+    graph.metadata_props.add(key=IMAGES_KEY, value=" ".join(checkpoint.training_images))
     if half:
-        graph = onnx.load_from_string(content)
         _store_as_half(graph.graph)
-        content = graph.SerializeToString()
-    write_bytes(out, content)
+    write_bytes(out, graph.SerializeToString())
 
 
 def as_onnx(original: TorchRuntime, source: Path) -> OnnxRuntime:
