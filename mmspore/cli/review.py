@@ -1,4 +1,5 @@
 import argparse
+import logging
 from pathlib import Path
 
 from .options import add_import_option
@@ -21,5 +22,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     from mmspore.apis.review import review
 
+    said: set[str] = set()
+
+    def is_news(record: logging.LogRecord) -> bool:
+        """The tables are made again for each edit, with the same warnings."""
+        is_new = record.getMessage() not in said
+        said.add(record.getMessage())
+        return is_new
+
+    for handler in logging.getLogger("mmspore").handlers:
+        handler.addFilter(is_news)
     review(**vars(args))
     return 0

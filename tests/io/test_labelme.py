@@ -71,7 +71,7 @@ def test_nested_contours_are_kept(read):
 
 
 def test_lines_and_unknown_points_are_reported(read):
-    objects, faults = read(shape("Ag", "line", [[1, 1], [9, 9]]), *points(names=["tip"]))
+    objects, faults = read(shape("ruler", "line", [[1, 1], [9, 9]]), *points(names=["tip"]))
     assert not len(objects)
     assert "encloses nothing" in faults[0] and "'tip' is none of" in faults[1]
 

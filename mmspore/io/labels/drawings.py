@@ -68,19 +68,21 @@ def read_drawings(entries: Iterable[dict[str, Any]], faults: list[str]) -> list[
         if label in _NOT_OBJECTS:
             continue
         is_point, is_line = kind in ("point", "points") or len(xs) == 1, kind.startswith("line")
+        is_open = is_line and bool(xs) and not _is_closed(xs, ys)
         if not xs:
             faults.append(f"{label!r} has no points; dropped")
         elif is_point and (index := point_index(label)) is not None:
             points += [Point(group, index, x, y) for x, y in zip(xs, ys, strict=True)]
-        elif is_point and kind_of(label) in ("germinated", "ungerminated"):
-            raise ValueError(f"{label!r} at ({xs[0]:.0f}, {ys[0]:.0f}) is a dot; draw its box")
+        elif (is_point or is_open) and kind_of(label) in ("germinated", "ungerminated"):
+            where = f"{label!r} at ({xs[0]:.0f}, {ys[0]:.0f})"
+            raise ValueError(f"{where} is a dot or a line; draw its box")
         elif is_point:
             faults.append(f"point {label!r} is none of {', '.join(KEYPOINT_NAMES)}; dropped")
         elif is_line and is_tube(label):
             line = Shape.around(label, xs, ys, outline=True).contour
             assert line is not None
             strokes.append(Stroke(group, line, extras.get("line"), extras.get("parent")))
-        elif is_line and not _is_closed(xs, ys):
+        elif is_open:
             faults.append(f"the {kind} {label!r} encloses nothing, and is no {TUBE!r}; dropped")
         else:
             shapes.append(_enclosing_shape(label, kind, xs, ys, entry.get("mask"), faults))
