@@ -1,6 +1,6 @@
 """What became of each spore of a time-lapse: when it germinated, and how fast its tubes grew."""
 
-from bisect import bisect_right
+from bisect import bisect_left
 from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
@@ -22,6 +22,8 @@ _PERSONS_WEIGHT = 100
 # In body lengths: the shortest tube that makes a spore germinated.
 _SHORTEST = 0.1
 _DATING_FRAMES = 6
+# A length that is not this much above the one before is the same length.
+_LEAST_GAIN = 0.002
 
 
 def first_germinated(calls: np.ndarray, sure: np.ndarray | None = None) -> np.ndarray:
@@ -140,6 +142,8 @@ class Histories:
             frames = _longest_rise(lengths)
             if len(frames) > 1:
                 rates[row] = _median_slope(self.times[frames], lengths[frames])
+            elif np.isfinite(lengths).sum() > 1:
+                rates[row] = 0
         return rates
 
     def table(self) -> pd.DataFrame:
@@ -195,9 +199,9 @@ def _onset(times: np.ndarray, lengths: np.ndarray, shortest: float) -> float:
     if len(frames) < 3 or not lengths[frames[-1]] > 2 * lengths[frames[0]] - 2 * shortest:
         return np.inf
     slope = _median_slope(times[frames], lengths[frames])
-    return (
-        float(np.median(times[frames] - (lengths[frames] - shortest) / slope)) if slope else np.inf
-    )
+    onset = np.median(times[frames] - (lengths[frames] - shortest) / slope)
+    # A line that leads back past the first frame is not how this tube began.
+    return float(onset) if onset >= times[0] else np.inf
 
 
 def _median_slope(times: np.ndarray, lengths: np.ndarray) -> float:
@@ -206,11 +210,11 @@ def _median_slope(times: np.ndarray, lengths: np.ndarray) -> float:
 
 
 def _longest_rise(values: np.ndarray) -> np.ndarray:
-    """The places of the most values that never fall, NaN aside."""
+    """The places of the most values that keep rising, NaN aside."""
     ends: list[float] = []
     runs: list[list[int]] = []
     for place in np.flatnonzero(np.isfinite(values)):
-        size = bisect_right(ends, values[place])
+        size = bisect_left(ends, values[place] * (1 - _LEAST_GAIN))
         ends[size : size + 1] = [values[place]]
         runs[size : size + 1] = [[*(runs[size - 1] if size else ()), place]]
     return np.array(runs[-1] if runs else (), int)

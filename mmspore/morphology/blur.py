@@ -7,7 +7,7 @@ import numpy as np
 
 from mmspore.records.geometry import box_centres, box_sizes
 
-_SAMPLE = 9  # spores
+_SAMPLE, _BLOBS = 25, 9  # spores, or else blobs
 # Each is resampled to _BODY px in a square of _SIDE, and its slopes are taken at two blurs.
 _BODY, _SIDE, _RIM = 32, 40, 4
 _FINE, _COARSE = 0.6, 1.6
@@ -73,5 +73,5 @@ def _boldest_blobs(image: np.ndarray, diameter: float) -> np.ndarray:
     contrast = abs(cv2.blur(small, (5, 5)) - cv2.blur(small, (21, 21)))
     is_peak = (contrast == cv2.dilate(contrast, np.ones((17, 17)))) & (contrast > _FAINTEST)
     rows, columns = np.nonzero(is_peak)
-    boldest = np.argsort(-contrast[rows, columns])[:_SAMPLE]
+    boldest = np.argsort(-contrast[rows, columns])[:_BLOBS]
     return (np.column_stack([columns, rows])[boldest] + 0.5) * step

@@ -92,9 +92,10 @@ class _Scene:
             first, last = int(run[0]), int(run[-1])
             stretch = points[first : last + 1]
             gaps = [np.linalg.norm(_resampled(own) - stretch[0], axis=1).min() for own, _ in tree]
-            if leaves_body and first <= 1 and last > first:
+            is_long = len(run) > 2 * _WIDTH / _SPACING
+            if leaves_body and first <= 1 and (is_long or last == len(points) - 1):
                 tree.append((points[: last + 1], -1))
-            elif len(run) > 2 * _WIDTH / _SPACING and min(gaps, default=1) < 2 * _WIDTH:
+            elif is_long and min(gaps, default=1) < 2 * _WIDTH:
                 tree.append((points[max(first - 2, 0) : last + 1], int(np.argmin(gaps))))
             else:
                 continue

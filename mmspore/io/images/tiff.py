@@ -20,11 +20,13 @@ from .tiff_metadata import TiffMetadata
 
 _GREY = (PHOTOMETRIC.MINISBLACK, PHOTOMETRIC.MINISWHITE)
 _SLIDE_PHOTOGRAPH = re.compile(r"(label|macro|thumbnail|overview)( image)?", re.IGNORECASE)
-_LOST_PAGES = re.compile("corrupted (file|tag list)|invalid (page offset|offset to page)")
+_DAMAGE = re.compile(
+    "corrupted (file|tag list)|invalid (page offset|offset to page)|truncated (strip|tile)"
+)
 
 
 def open_tiff(path: Path, stack: ExitStack) -> list[Series]:
-    with _lost_pages_raised():
+    with _damage_raised():
         tiff = stack.enter_context(TiffFile(path))
         arrays = _pictures(tiff)
     metadata = TiffMetadata(tiff)
@@ -35,8 +37,8 @@ def open_tiff(path: Path, stack: ExitStack) -> list[Series]:
 
 
 @contextmanager
-def _lost_pages_raised() -> Iterator[None]:
-    """tifffile only logs that a file is cut short, and gives the pages that are left."""
+def _damage_raised() -> Iterator[None]:
+    """tifffile only logs that a file is cut short, and gives what is left."""
     thread, messages = threading.get_ident(), []
 
     def passes(record: logging.LogRecord) -> bool:
@@ -49,7 +51,7 @@ def _lost_pages_raised() -> Iterator[None]:
         yield
     finally:
         tifffile.logger().removeFilter(passes)
-    if any(map(_LOST_PAGES.search, messages)):
+    if any(map(_DAMAGE.search, messages)):
         raise EOFError
 
 
@@ -142,7 +144,7 @@ def _decoded(tiff: TiffFile, array: TiffPageSeries, number: int) -> np.ndarray:
     if page is None or not all(page.dataoffsets) or not all(page.databytecounts):
         raise EOFError
     handle = page.parent.filehandle
-    with ExitStack() as stack:
+    with _damage_raised(), ExitStack() as stack:
         if handle.closed:
             handle.open()
             stack.callback(handle.close)
