@@ -15,21 +15,31 @@ def fuse_planes(planes: Iterable[np.ndarray]) -> np.ndarray:
     Only one plane is held at a time. The result has the planes' shape and type.
     """
     for number, plane in enumerate(planes):
-        pixels = np.nan_to_num(plane.astype(np.float32), copy=False, posinf=0, neginf=0)
-        pixels = np.atleast_3d(pixels)
-        detail = _detail(pixels.mean(axis=2))[..., None]
+        pixels = np.atleast_3d(plane.astype(np.float32))
+        if plane.dtype.kind == "f":
+            np.nan_to_num(pixels, copy=False, posinf=0, neginf=0)
+        detail = _detail(pixels[..., 0] if plane.ndim == 2 else pixels.mean(axis=2))[..., None]
         if number == 0:
             fused, best, total = pixels, detail, np.ones_like(detail)
             continue
         if pixels.shape != fused.shape:
             raise ValueError("its pages differ in shape or colour")
         # Weights are kept relative to the best plane so far, so that they cannot overflow.
-        new_best = np.maximum(best, detail)
-        weight = (detail / new_best) ** _SELECTIVITY
-        total, best = total * (best / new_best) ** _SELECTIVITY + weight, new_best
-        fused += (pixels - fused) * (weight / total)
+        earlier, best = best, np.maximum(best, detail)
+        total *= _as_weight(earlier, best)
+        total += (weight := _as_weight(detail, best))
+        pixels -= fused
+        pixels *= np.divide(weight, total, out=weight)
+        fused += pixels
+        del pixels, detail, weight, earlier  # before the next plane's are made
     fused = fused.reshape(plane.shape)
-    return fused if plane.dtype.kind == "f" else fused.round().astype(plane.dtype)
+    return fused if plane.dtype.kind == "f" else fused.round(out=fused).astype(plane.dtype)
+
+
+def _as_weight(detail: np.ndarray, best: np.ndarray) -> np.ndarray:
+    """In place, since several stacks of large planes may be fused at once."""
+    detail /= best
+    return cv2.pow(detail, _SELECTIVITY, dst=detail).reshape(best.shape)
 
 
 def _detail(grey: np.ndarray) -> np.ndarray:
@@ -40,9 +50,9 @@ def _detail(grey: np.ndarray) -> np.ndarray:
     """
     level, energies = cv2.GaussianBlur(grey, (0, 0), 1), []
     for _ in range(3):
-        energies.append(cv2.GaussianBlur(cv2.Laplacian(level, -1) ** 2, (0, 0), 3))
-        level = cv2.pyrDown(level)
+        energy, level = cv2.Laplacian(level, -1), cv2.pyrDown(level)
+        energies.append(cv2.GaussianBlur(np.square(energy, out=energy), (0, 0), 3, dst=energy))
     energy = energies.pop()
     for finer in reversed(energies):
-        energy = finer + cv2.pyrUp(energy, dstsize=finer.shape[::-1]) / 16
-    return energy + 1e-20
+        energy = cv2.scaleAdd(cv2.pyrUp(energy, dstsize=finer.shape[::-1]), 1 / 16, finer, finer)
+    return np.add(energy, 1e-20, out=energy)
