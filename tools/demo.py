@@ -38,13 +38,13 @@ def measure() -> None:
 
 def fine_tune() -> None:
     folder = OUT / "training"
-    print(f"3. Fine-tuning and testing {CONFIG} on those simulated images, for half a minute")
+    print(f"3. Fine-tuning and testing {CONFIG} on those simulated images, for 150 steps")
     with contextlib.redirect_stdout(io.StringIO()):  # the work dir has the log
         best = train(
             CONFIG,
             data=ASSAY,
             load_from="fusarium",
-            minutes=0.5,
+            steps=150,
             work_dir=folder,
             overwrite=True,
             cfg_options={"optim_wrapper.optimizer.lr": 5e-4},

@@ -133,3 +133,10 @@ def test_a_manual_check_leaves_out_the_models_training_images(fields, tuned, exp
     Path("counts.csv").write_text(f"image,spores,germinated\n{learned},5,3\n")
     with pytest.raises(UserError, match="trained on every image that is scored"):
         germination([fields], "other", manual="counts.csv", **arguments)
+
+
+def test_a_run_is_not_resumed_with_another_recipe(tiny, trained):
+    shutil.copytree(trained.parent, "run")
+    with pytest.raises(UserError, match="trained with another batch_size"):
+        train(tiny, work_dir="run", resume=True, cfg_options={"train_dataloader.batch_size": 3})
+    assert train("run/tiny.py", work_dir="run", resume=True).read_bytes() == trained.read_bytes()

@@ -1,5 +1,6 @@
 """A training run, from a config to best.pth."""
 
+import json
 import logging
 import time
 from dataclasses import replace
@@ -10,7 +11,7 @@ from mmengine import Config
 from mmengine.dist import barrier, is_main_process
 
 from mmspore.datasets.training_data import TrainingData
-from mmspore.engine.checkpoint.files import Checkpoint, read_checkpoint
+from mmspore.engine.checkpoint.files import Checkpoint, plain, read_checkpoint
 from mmspore.engine.config.data_setup import (
     apply_data,
     describe_model,
@@ -103,6 +104,8 @@ def _train_on_fields(cfg: Config, validate: bool, deadline: float | None) -> Pat
         # Drawing a simulated set happens once, and may take longer than a short run.
         deadline += time.time() - reading_began
     spec = fit_for_training(cfg, source, start, validate)
+    if start and cfg.resume:
+        _require_same_recipe(cfg, start)
     _require_both_calls(source, spec)
     is_fair = start is not None and validate and _validate_on_unseen(cfg, source, start)
 
@@ -141,6 +144,27 @@ def _winner(runner: SporeRunner) -> str:
         return f"the starting weights: training did not beat their score of {start:.3f}"
     beaten = "" if start is None else f", against {start:.3f} for the starting weights"
     return f"the weights of step {step}, which score {score:.3f}{beaten}"
+
+
+def _require_same_recipe(cfg: Config, stopped: Checkpoint) -> None:
+    """A forgotten --cfg-options would otherwise change a run halfway, and nothing would show it."""
+
+    def recipe(config: dict) -> dict[str, str]:
+        loader = config["train_dataloader"]
+        parts = dict(
+            model=without_pretraining(config["model"]),
+            batch_size=loader["batch_size"],
+            pipeline=loader["dataset"]["pipeline"],
+            accumulative_counts=config["optim_wrapper"].get("accumulative_counts", 1),
+        )
+        return {name: json.dumps(plain(part), sort_keys=True) for name, part in parts.items()}
+
+    before = recipe(stopped.config)
+    if changed := [name for name, part in recipe(cfg.to_dict()).items() if part != before[name]]:
+        raise UserError(
+            f"{stopped.path} was trained with another {changed[0]}.\nResume it with the config "
+            "that is saved beside it, or start a new run from it with --load-from."
+        )
 
 
 def _require_both_calls(source: TrainingData, spec: ModelSpec) -> None:
