@@ -159,7 +159,7 @@ class ModelView(BaseTransform):
 
     def transform(self, results: dict) -> dict:
         image, spec = results["img"], self.spec
-        scale = input_scale(spec, *image.shape[1::-1], self.diameter)
+        scale = input_scale(spec, image.shape[1], image.shape[0], self.diameter)
         view, factors = resample(image, scale, spec.mode)
         view, origin = pad_for_network(view, spec)
         placing = dict(img_shape=view.shape[:2], scale_factor=tuple(factors[:2]), origin=origin)

@@ -16,7 +16,6 @@ from mmspore.engine.checkpoint.models import open_runtime
 from mmspore.engine.config.files import read_config
 from mmspore.engine.deploy.runtimes import TorchRuntime
 from mmspore.engine.runner.runner import BEST, LAST
-from mmspore.engine.runner.step_runner import half_precision
 from mmspore.engine.runner.test_run import score_on_fields
 from mmspore.inference.scale import sample_like
 from mmspore.inference.spec import ModelSpec
@@ -26,6 +25,7 @@ from mmspore.io.training_logs import read_log
 from mmspore.models.detectors.dense import DenseDetector
 from mmspore.records import Field
 from mmspore.reports import test_results
+from mmspore.upstream.devices import half_precision, has_gpu
 from mmspore.visualization.score_plots import draw_against_labels
 
 CONFIG = "config.py"
@@ -136,7 +136,7 @@ def measure_fields(
 
 
 def _hardware() -> str:
-    if torch.cuda.is_available():
+    if has_gpu():
         return f"{torch.cuda.get_device_name()}, PyTorch {torch.__version__}"
     threads = torch.get_num_threads()
     cores = "1 thread" if threads == 1 else f"{threads} threads"

@@ -7,8 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from mmspore.apis import benchmark
-from mmspore.benchmark import files
+from mmspore.benchmark import files, suite
 from mmspore.benchmark.accuracy import PEER_THRESHOLDS, counting_errors
 from mmspore.benchmark.processes import RunFailed, run_timed
 from mmspore.benchmark.results import RowResult, Target, as_markdown, line
@@ -53,8 +52,8 @@ def test_a_miss_and_a_missing_figure_are_not_called_met():
 
 
 def test_a_run_with_no_data_peer_or_gpu_says_so(tmp_path, monkeypatch):
-    monkeypatch.setattr(benchmark, "_gpu_name", lambda: None)
-    monkeypatch.setattr(benchmark, "find_spec", lambda name: None)
+    monkeypatch.setattr(suite, "_gpu_name", lambda: None)
+    monkeypatch.setattr(suite, "find_spec", lambda name: None)
     monkeypatch.setattr(files, "_MOST_SIMULATED", 1)
     assert main(["benchmark", "pollen", "gpu", "--images", "5", "--out", str(tmp_path)]) == 0
     text = (tmp_path / "benchmark.md").read_text(encoding="utf-8")

@@ -137,4 +137,4 @@ def test_a_spawned_worker_fills_the_shared_cache_and_changes_nothing(
     assert multiprocessing.active_children() == before
     (dataset,) = datasets
     cache = dataset.pipeline.transforms[0].cache
-    assert all(cache.get(field.path, load=None).ndim == 3 for field in dataset.fields)
+    assert all(cache.get(field.image, load=None).ndim == 3 for field in dataset.fields)
