@@ -118,14 +118,18 @@ def reviewed_fields(path: Path, source: Source) -> dict[str, Field]:
     """The labels at `path` that are not unreviewed predictions, by the run's image names."""
     folders = sorted({image.path.parent for image in source.images.values()})
     fields = LabelSource(Options([path], path), image_folders=folders).fields.values()
-    reviewed = [field for field in fields if field.origin != "predicted"]
+    reviewed = [field for field in fields if field.origin != "predicted" and not field.partial]
     if not reviewed:
         raise UserError(
-            f"{path}: holds only predictions that nobody has reviewed. "
+            f"{path}: holds only partly labelled fields, or predictions that nobody has reviewed. "
             "In Labelme, correct some, or tick their 'reviewed' flag."
         )
     if len(reviewed) < len(fields):
-        log.info("%s: %d unreviewed files are left out.", path, len(fields) - len(reviewed))
+        log.info(
+            "%s: %d unreviewed or partly labelled files are left out.",
+            path,
+            len(fields) - len(reviewed),
+        )
     return _matched(reviewed, source.images, path)
 
 

@@ -1,5 +1,6 @@
 """Long work, in the background, that the page can ask after."""
 
+import itertools
 import logging
 import threading
 from collections.abc import Callable
@@ -8,6 +9,7 @@ from typing import Any
 from mmspore.errors import UserError
 
 log = logging.getLogger(__name__)
+_numbers = itertools.count(1)
 
 
 class Job:
@@ -15,6 +17,7 @@ class Job:
 
     def __init__(self, title: str, work: Callable[["Job"], Any]) -> None:
         self.title, self.error, self.outcome, self.running = title, "", None, True
+        self._number = next(_numbers)
         self._done, self._total = 0.0, 0.0
         self._thread = threading.Thread(target=self._run, args=[work], daemon=True)
         self._thread.start()
@@ -27,7 +30,8 @@ class Job:
 
     def view(self) -> dict[str, Any]:
         share = self._done / self._total if self._total else None
-        return dict(title=self.title, running=self.running, share=share, error=self.error)
+        state = dict(running=self.running, share=share, error=self.error)
+        return dict(number=self._number, title=self.title, **state)
 
     def _run(self, work: Callable[["Job"], Any]) -> None:
         try:

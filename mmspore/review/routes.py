@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from flask import Blueprint, Response, abort, request, send_file, send_from_directory
+from flask import Blueprint, Response, abort, redirect, request, send_file, send_from_directory
 
 from mmspore.errors import UserError
 from mmspore.io.tables.starters import write_starter_sheet
@@ -156,6 +156,15 @@ def _add_editing(routes: Blueprint, workspace: Workspace) -> None:
     def publish() -> Any:
         workspace.publish()
         return {}
+
+    @routes.get("/report")
+    def report() -> Any:
+        """A tab must open at the click, or the browser blocks it. So it waits here."""
+        if (job := workspace.writing) and job.running:
+            return send_from_directory(_STATIC, "waiting.html", mimetype="text/html")
+        if job and job.error and workspace.results.is_behind():
+            return Response(job.error, mimetype="text/plain")
+        return redirect("results/report.html")
 
     @routes.get("/results/<path:file>")
     def result_file(file: str) -> Response:

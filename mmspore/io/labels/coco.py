@@ -168,11 +168,12 @@ def _decode(runs: dict[str, Any]) -> tuple[np.ndarray, int, int]:
     """A run-length mask within its own box, and that box's corner."""
     from pycocotools import mask
 
-    height, width = runs["size"]
+    height, width = map(int, runs["size"])
     if not 0 < height * width <= MAX_MASK_PIXELS:
         raise ValueError("a mask is larger than any image")
     if isinstance(runs["counts"], list):
-        runs = mask.frPyObjects(runs, height, width)
+        counts = list(map(int, runs["counts"]))
+        runs = mask.frPyObjects(dict(counts=counts, size=[height, width]), height, width)
     x, y, width, height = mask.toBbox(runs).astype(int).tolist()
     return np.ascontiguousarray(mask.decode(runs)[y : y + height, x : x + width]), x, y
 

@@ -145,7 +145,9 @@ export class Editor {
   #describe(object) {
     const { noun, field } = this, isGerminated = this.classes[object?.label]?.meaning === "germinated";
     const length = isGerminated && object.length && `Tube ${object.length.toFixed(1)} ${field.unit}`;
-    const facts = [length, ...(object?.notes ?? []), object?.own && "Set by you"].filter(Boolean);
+    const isStraight = length && object.own && object.tubes.at(-1).length === 4;
+    const advice = isStraight && "Drawn straight: if it curves, press T and drag along it";
+    const facts = [length, advice, ...(object?.notes ?? []), object?.own && "Set by you"].filter(Boolean);
     const title = noun === "spore" ? "Spore" : this.classes[object?.label]?.name;
     $("#object-name").textContent = object ? `${title} ${object.id}` : `Correct a ${noun}`;
     $("#object-facts").textContent = object ? facts.join(" · ") : "Click one in the picture.";

@@ -2,9 +2,13 @@
 
 import { $, make } from "./page.js";
 
+// The browser lays out only the blocks of this many rows that are in view.
+const BLOCK = 50;
+
 export class ImageList {
   #rows = new Map();
   #elements = [];
+  #blocks = [];
   #current = null;
 
   constructor(images, onChoose) {
@@ -19,15 +23,18 @@ export class ImageList {
       this.#rows.set(image.name, row);
       this.#elements.push(row);
     }
+    for (let start = 0; start < this.#elements.length; start += BLOCK) {
+      this.#blocks.push(make("div", {}, ...this.#elements.slice(start, start + BLOCK)));
+    }
   }
 
   show() {
-    if ($("#list").firstChild === this.#elements[0]) return;
-    $("#list").replaceChildren();
-    for (const element of this.#elements) $("#list").append(element);
+    if ($("#list").firstChild === this.#blocks[0]) return;
+    $("#list").replaceChildren(...this.#blocks);
     $("#find").oninput = () => {
       const wanted = $("#find").value.toLowerCase();
       for (const element of this.#elements) element.hidden = !element.title.toLowerCase().includes(wanted);
+      for (const block of this.#blocks) block.hidden = !block.querySelector(":scope > :not([hidden])");
     };
   }
 

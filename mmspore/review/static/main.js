@@ -27,7 +27,7 @@ const tabs = {
   blind: results?.has_model && results.has_rate && new BlindTab(results),
 };
 const rows = new Map();
-let tab, revision = 0, timer = 0, asking = false, wasWriting = false, wantsReport = false;
+let tab, revision = 0, timer = 0, asking = false, isWriting = false, isBehind = false, explained = 0;
 
 function show(name) {
   tab?.leave();
@@ -53,31 +53,29 @@ function showResults(status) {
   if (tab !== tabs.setup) $("#undo").disabled = !status.can_undo;
   $("#saved").textContent = waiting ? "Saving…" : status.behind ? "Edits saved" : "";
   $("#report").textContent = status.behind ? "Update the report" : "Open the report";
-  $("#report").onclick = () => (status.behind ? updateReport() : openReport());
+  isBehind = status.behind;
 }
 
-function updateReport() {
+function openReport() {
+  const isStale = isBehind || waiting;
   inTurn(async () => {
-    await post("publish");
-    wantsReport = wasWriting = true;
+    if (isStale && !isWriting) await post("publish");
+    open("report", "_blank", "noopener");
     follow();
   });
 }
 
-function openReport() {
-  open("results/report.html", "_blank", "noopener");
-}
-
-function showWriting(writing) {
-  $("#job").hidden = !writing?.running;
-  if (writing?.error.includes("--trust-model")) $("#trust-box").hidden = false;
-  if (writing?.running) {
-    $("#job p").textContent = `${writing.share === 1 ? "Writing the report" : writing.title}…`;
-    showProgress($("#job progress"), writing.share === 1 ? null : writing.share);
-  } else if (wasWriting && writing?.error) notify(writing.error);
-  else if (wasWriting && wantsReport) openReport();
-  wantsReport &&= writing?.running;
-  wasWriting = Boolean(writing?.running);
+function showWriting(job) {
+  isWriting = Boolean(job?.running);
+  $("#job").hidden = !isWriting;
+  if (job?.error.includes("--trust-model")) $("#trust-box").hidden = false;
+  if (job?.error && job.number !== explained) {
+    explained = job.number;
+    notify(job.error);
+  }
+  if (!isWriting) return;
+  $("#job p").textContent = `${job.share === 1 ? "Writing the report" : job.title}…`;
+  showProgress($("#job progress"), job.share === 1 ? null : job.share);
 }
 
 async function follow() {
@@ -91,7 +89,7 @@ async function follow() {
     if ($("#notice span").textContent === UNREACHABLE) notify(null);
     showWriting(status.writing);
     if (results && status.rows) showResults(status);
-    if (wasWriting || waiting || status.settled === false) delay = rows.size < results?.images.length ? SLOW / 2 : QUICK;
+    if (isWriting || waiting || status.settled === false) delay = rows.size < results?.images.length ? SLOW / 2 : QUICK;
   } catch (error) {
     notify(error);
   }
@@ -100,7 +98,7 @@ async function follow() {
 }
 
 addEventListener("edited", () => {
-  wasWriting ||= tab === tabs.setup;
+  isBehind = true;
   setTimeout(follow, QUICK / 4);
 });
 addEventListener("beforeunload", (event) => waiting && event.preventDefault());
@@ -119,6 +117,7 @@ addEventListener("click", ({ target, detail }) => detail && target.closest("butt
 document.title = `${title} · mmspore`;
 $("#title").textContent = title;
 $("#learning").hidden = !results?.has_model;
+$("#report").onclick = openReport;
 $("#notice button").onclick = () => notify(null);
 for (const [id, key] of Object.entries({ in: "+", out: "-", fit: 0 })) $(`#zoom-${id}`).onclick = VIEW_KEYS[key];
 for (const button of $("#tabs").children) {
