@@ -32,6 +32,8 @@ train_dataloader = dict(
             # Slender bodies with tubes from their ends are the hardest to part from those tubes.
             fusarium=dict(weight=7, kind="fusarium", tube_length=(0.3, 5)),
             wild_fusarium=dict(weight=6, kind="fusarium", tube_length=(0.3, 3), wild=True),
+            # Far too large to be bodies, so that the search for an image's scale can tell.
+            enlarged=dict(weight=3, foreign=(2.2, 4.5)),
         ),
         own_share=0.75,
         pipeline=[dict(type="mmspore.GermlingCrop", size=128)],

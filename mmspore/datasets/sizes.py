@@ -10,6 +10,7 @@ import numpy as np
 from mmspore.inference.spec import ModelSpec
 from mmspore.inference.views import box_diagonals, clear_of_edges, margins_needed
 from mmspore.records import Field, Objects
+from mmspore.records.bodies import four_points
 from mmspore.records.geometry import body_lengths, box_sizes
 
 TUBE_BOX_RATIO = 1.2
@@ -25,6 +26,8 @@ def has_tubes(field: Field, germinated: Sequence[str] | None) -> np.ndarray:
 def keypoint_spores(field: Field, germinated: Sequence[str] | None) -> Objects:
     """What a keypoint model learns from and is scored on: germinated spores with four points."""
     objects = field.objects
+    if objects.keypoints is None and objects.tubes is not None and objects.contours is not None:
+        objects = replace(objects, keypoints=four_points(objects))
     if objects.keypoints is None:
         return objects[:0]
     complete = np.isfinite(objects.keypoints).all(axis=(1, 2))

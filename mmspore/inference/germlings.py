@@ -3,31 +3,25 @@
 import base64
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from itertools import product
 from typing import Any, Self
 
-import cv2
 import numpy as np
 
 from mmspore.errors import UserError
 from mmspore.morphology import examples as shown
 from mmspore.morphology import maps
-from mmspore.morphology.bodies import OUTLINE_POINTS, Bodies, bodies_at, find_bodies
-from mmspore.morphology.peaks import as_xy
-from mmspore.morphology.trees import grow_trees
 from mmspore.records import Lines, Objects, Tubes, in_classes
-from mmspore.records.geometry import box_centres, box_iou, box_sizes, enclosing_box
+from mmspore.records.geometry import enclosing_box
 
 from .runtime import Runtime
 from .spec import ModelSpec
-from .tiles import plan_spans, round_up
 
 LEAST_GIRTH = 4  # px
 _MOST_EXAMPLES = 16
 _MOST_ZOOM = 3
-_FAINTEST_BODY = 0.03  # lower peaks are the noise of the map
-_OVERLAP = 128  # px of the network's input: a tile's maps are good half this far from its side
-_SAME_BODY = 0.3  # IoU of a known box with one that the network found
+# A traced tube's weight in the call. Any body that can get one is then germinated if it does, and
+# otherwise only if the network is all but certain.
+_TUBES_SAY = 0.47
 
 
 @dataclass(frozen=True)
@@ -116,11 +110,24 @@ def find_germlings(
 
     The best class score is that of the body's being there at all.
     """
-    view = _View.of(runtime, image, examples)
+    from mmspore.morphology.peaks import as_xy  # SciPy is slow to import
+
+    from .map_view import MapView
+
+    view = MapView.of(runtime, image, examples.zoom, examples.inputs())
     spec = runtime.spec
     bodies = view.bodies(spec.score_threshold if least_score is None else least_score)
-    grown = in_classes(spec.classes, spec.germinated)
-    chances = np.where(grown, bodies.germinated[:, None], 1 - bodies.germinated[:, None])
+    # A doubtful body is often part of a tube, and must not take it from its owner.
+    hosts = bodies.scores >= spec.score_threshold
+    if not spec.tubes_decide:
+        hosts &= bodies.germinated > 0.5
+    tubes, call = (
+        view.tubes(replace(bodies, germinated=bodies.germinated * hosts)),
+        bodies.germinated,
+    )
+    if spec.tubes_decide:
+        call = np.where(hosts, call + _TUBES_SAY * ((tubes.tips > 0) - call), call)
+    chances = np.where(in_classes(spec.classes, spec.germinated), call[:, None], 1 - call[:, None])
     chances = chances.clip(1e-6)  # A model with one class does not call its bodies.
     outlines = (as_xy(bodies.outlines) / view.zoom).clip(0, image.shape[1::-1])
     return Objects(
@@ -128,7 +135,7 @@ def find_germlings(
         labels=chances.argmax(axis=1),
         class_scores=chances * (bodies.scores / chances.max(axis=1))[:, None],
         contours=Lines.pack(outlines),
-        tubes=view.tubes(bodies),
+        tubes=tubes,
     )
 
 
@@ -148,9 +155,14 @@ def trace_tubes(
     """
     if not germinated.any():
         return Tubes.pack([()] * len(objects))
-    view = _View.of(runtime, image, examples or describe_examples([(image, objects)]))
+    from mmspore.morphology.bodies import Bodies
+
+    from .map_view import MapView, outlines_of
+
+    examples = examples or describe_examples([(image, objects)])
+    view = MapView.of(runtime, image, examples.zoom, examples.inputs())
     objects = objects.moved(lambda points: points * view.zoom)
-    outlines = _outlines_of(objects, view)
+    outlines = outlines_of(objects, view)
     marked = np.empty((0, 3), complex)
     if final is not None and objects.keypoints is not None:
         points = objects.keypoints @ np.array([1, 1j])
@@ -160,102 +172,9 @@ def trace_tubes(
     return view.tubes(Bodies(outlines, np.ones(len(objects)), germinated.astype(float)), marked)
 
 
-@dataclass(frozen=True, eq=False)
-class _View:
-    """The network's maps of one whole image."""
-
-    fine: np.ndarray
-    coarse: np.ndarray
-    size: tuple[int, int]  # of the network's input, without padding
-    zoom: np.ndarray  # (2,) along x and y
-
-    @classmethod
-    def of(cls, runtime: Runtime, image: np.ndarray, examples: Examples) -> Self:
-        flat, spec = maps.flatten(_resized(image, examples.zoom)), runtime.spec
-        size = flat.shape[1], flat.shape[0]
-        width, height = (round_up(side, spec.size_divisor) for side in size)
-        flat = cv2.copyMakeBorder(
-            flat, 0, height - size[1], 0, width - size[0], cv2.BORDER_CONSTANT, value=(128,) * 3
-        )
-        strides = dict(fine=maps.FINE_STRIDE, coarse=maps.COARSE_STRIDE)
-        spans = (
-            plan_spans(side, largest, _OVERLAP, spec.size_divisor)
-            for side, largest in zip((height, width), spec.input_size, strict=True)
-        )
-        whole: dict[str, np.ndarray] = {}
-        inputs = examples.inputs()
-        # A tile covers the doubtful far sides of those before it, and leaves out its near ones.
-        for rows, columns in product(*spans):
-            tile = flat[None, rows.start : rows.stop, columns.start : columns.stop]
-            outputs = runtime(np.ascontiguousarray(tile), **inputs)
-            for name, stride in strides.items():
-                part = outputs[name][0]
-                if tile.shape[1:] == flat.shape:
-                    whole[name] = part
-                    continue
-                if name not in whole:
-                    whole[name] = np.empty(
-                        (len(part), height // stride, width // stride), np.float32
-                    )
-                top, left = (_OVERLAP // 2 // stride * bool(s.start) for s in (rows, columns))
-                down = slice(rows.start // stride + top, rows.stop // stride)
-                across = slice(columns.start // stride + left, columns.stop // stride)
-                whole[name][:, down, across] = part[:, top:, left:]
-        return cls(whole["fine"], whole["coarse"], size, np.divide(size, image.shape[1::-1]))
-
-    def bodies(self, least_score: float) -> Bodies:
-        """Those whose middle is in the image."""
-        bodies = find_bodies(self.fine, self.coarse, max(least_score, _FAINTEST_BODY))
-        centres = as_xy(bodies.outlines.mean(axis=1))
-        return bodies[((centres >= 0) & (centres <= self.size)).all(axis=1)]
-
-    def tubes(self, bodies: Bodies, marked: np.ndarray | None = None) -> Tubes:
-        trees = grow_trees(self.fine, self.coarse, bodies, self.size, marked)
-        return Tubes.pack(trees).moved(lambda points: points.clip(0, self.size) / self.zoom)
-
-
-def _outlines_of(objects: Objects, view: _View) -> np.ndarray:
-    """Each object's own outline, or else the one that the network sees in its box."""
-    turn = np.exp(2j * np.pi * np.arange(OUTLINE_POINTS) / OUTLINE_POINTS)
-    centres = box_centres(objects.boxes) @ np.array([1, 1j])
-    halves = box_sizes(objects.boxes) / 2
-    outlines = centres[:, None] + halves[:, :1] * turn.real + 1j * halves[:, 1:] * turn.imag
-    found = view.bodies(0.1)
-    boxes = enclosing_box(as_xy(found.outlines))
-    guessed = bodies_at(view.coarse, centres, np.ones(len(objects))).outlines
-    for index, box in enumerate(objects.boxes):
-        if objects.contours is not None and len(ring := objects.contours[index]) > 2:
-            ring = maps.resampled(np.vstack([ring, ring[:1]]), OUTLINE_POINTS + 1)[:-1]
-            outlines[index] = ring @ np.array([1, 1j])
-            continue
-        if (
-            objects.keypoints is not None
-            and np.isfinite(heads := objects.keypoints[index, :2]).all()
-        ):
-            one, other = heads @ np.array([1, 1j])
-            width = min(maps.GIRTH**2 / max(abs(other - one), 1) ** 2, 1)
-            outlines[index] = (
-                one + other + (other - one) * (turn.real + 1j * width * turn.imag)
-            ) / 2
-            continue
-        # A box that holds the tubes too overlaps its body little, but has all of it inside.
-        inside = ((boxes[:, :2] > box[:2] - 3) & (boxes[:, 2:] < box[2:] + 3)).all(axis=1)
-        fits = box_iou(box, boxes) + _SAME_BODY * inside * (0.5 + found.germinated)
-        if len(fits) and fits.max() > _SAME_BODY:
-            outlines[index] = found.outlines[fits.argmax()]
-        elif box_iou(box, enclosing_box(as_xy(guessed[index]))) > 2 * _SAME_BODY:
-            outlines[index] = guessed[index]
-    return outlines
-
-
 def _picture(image: np.ndarray, box: np.ndarray, zoom: float) -> bytes:
     """A body as the network will see it, from enough of its surroundings to flatten it."""
     reach = 4 * maps.GIRTH / zoom
     left, top, right, bottom = (box + reach * np.array([-1, -1, 1, 1])).clip(0).astype(int)
-    flat = maps.flatten(_resized(image[top:bottom, left:right], zoom))
+    flat = maps.flatten(maps.resized(image[top:bottom, left:right], zoom))
     return shown.picture(flat, (box - (left, top, left, top)) * zoom).tobytes()
-
-
-def _resized(image: np.ndarray, zoom: float) -> np.ndarray:
-    size = [max(round(side * zoom), 1) for side in image.shape[1::-1]]
-    return cv2.resize(image, size, interpolation=cv2.INTER_AREA if zoom < 1 else cv2.INTER_CUBIC)

@@ -45,6 +45,8 @@ class ModelSpec:
     examples: dict[str, Any] | None = None
     # The shipped models that stand in for this one where another task is wanted, by that task.
     companions: dict[str, str] = field(default_factory=dict)
+    # Germlings: its training labels had tube lines, so a traced tube has a say in the call.
+    tubes_decide: bool = False
     # The training data in words, for logs and reports.
     trained_on: str = "unknown"
     simulated: bool = False

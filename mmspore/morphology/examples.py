@@ -48,9 +48,7 @@ def _ellipse(squared_axes: np.ndarray) -> np.ndarray:
 
 
 def _slant(patch: np.ndarray) -> float:
-    """The correlation of x with y, over the edges in a patch: ±1 for a needle on a diagonal."""
-    grey = cv2.GaussianBlur(patch.astype(np.float32).mean(axis=2), (0, 0), 0.7)
-    edges = cv2.blur(np.hypot(*np.gradient(grey)), (3, 3))
-    moments = cv2.moments(np.maximum(edges - np.median(edges), 0))
-    slant = moments["mu11"] / (np.sqrt(moments["mu20"] * moments["mu02"]) + 1e-9)
-    return float(np.clip(slant, -0.97, 0.97))
+    """The correlation of x with y in a patch, by how its edges lie: ±1 for a diagonal needle."""
+    down, across = np.gradient(cv2.GaussianBlur(patch.astype(np.float32).mean(axis=2), (0, 0), 0.7))
+    slant = -2 * (across * down).sum() / ((across**2 + down**2).sum() + 1e-9)
+    return float(np.clip(slant, -0.94, 0.94))

@@ -65,3 +65,8 @@ def resampled(line: np.ndarray, count: int) -> np.ndarray:
     along = np.concatenate([[0], np.hypot(*np.diff(line, axis=0).T).cumsum()])
     stations = np.linspace(0, along[-1], count)
     return np.column_stack([np.interp(stations, along, axis) for axis in line.T])
+
+
+def resized(image: np.ndarray, zoom: float) -> np.ndarray:
+    size = [max(round(side * zoom), 1) for side in image.shape[1::-1]]
+    return cv2.resize(image, size, interpolation=cv2.INTER_AREA if zoom < 1 else cv2.INTER_CUBIC)

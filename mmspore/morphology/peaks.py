@@ -17,7 +17,9 @@ def find_peaks(plane: np.ndarray, least: float) -> tuple[np.ndarray, np.ndarray]
     for axis in 1, 1j:
         before, after = (sample(plane, places + side * axis * maps.FINE_STRIDE) for side in (-1, 1))
         places = places + axis * maps.FINE_STRIDE * summit(before, heights, after).clip(-0.5, 0.5)
-    order = np.argsort(-heights, kind="stable")
+    # Cells that tie for a peak point to the same place.
+    order = np.unique(places.round(2), return_index=True)[1]
+    order = order[np.argsort(-heights[order], kind="stable")]
     return places[order], heights[order]
 
 

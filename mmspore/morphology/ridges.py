@@ -21,7 +21,7 @@ _HEADINGS = np.exp(2j * np.pi * np.arange(maps.DIRECTIONS) / maps.DIRECTIONS)
 _STEP, _LEAP = 4.5, 13  # px: the longest step along an unbroken line, and across a gap
 _SHARPEST = 0.95  # radians between a step and the heading at either end
 # Costs: of a pixel, more where it is faint, in a gap or against the growth; of a squared radian.
-PIXEL_COST, _FAINT_COST, _GAP_COST, _BACKWARD_COST, _TURN_COST = 0.004, 0.05, 0.14, 0.06, 2.5
+PIXEL_COST, _FAINT_COST, _GAP_COST, _BACKWARD_COST, _TURN_COST = 0.004, 0.05, 0.14, 0.06, 1.5
 
 
 @dataclass(frozen=True, eq=False)

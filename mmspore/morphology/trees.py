@@ -7,26 +7,34 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import ndimage
 from scipy.sparse import csgraph, csr_array
 from scipy.spatial import KDTree
+from scipy.special import logit
 
 from . import maps
 from .bodies import Bodies
 from .peaks import as_xy, find_peaks, sample
-from .ridges import PIXEL_COST, Nodes, growth_at, link, ridge_nodes
+from .ridges import Nodes, growth_at, link, ridge_nodes
 
 Tree = list[tuple[np.ndarray, int]]
 
-_FAINTEST_END, _SURE_ROOT, _SURE_TIP = 0.04, 0.22, 0.2
+LEAST_CALL = 0.1  # a body that is less likely to have germinated gets no tube
+_FAINTEST_END, _SURE_TIP = 0.04, 0.2
+# A root is worth so much for each doubling of its height over the even one, and a body's best root
+# also for the log odds of its call. It gets a tube if a path costs less than that.
+_EVEN_ROOT, _ROOT_WORTH, _CALL_WORTH, _FIRST_WORTH = 0.1, 2.0, 1.5, 0.5
+# A long tube explains more of the map: each px between its ends has a worth, which is halved far
+# out, so that no path gains by hopping from tube to tube.
+_REACH_WORTH, _FULL_REACH = 0.02, 50
 _WALL_REACH = 7  # px from a root to its body's outline
 _EDGE = 5  # px from the image's edge, within which a tube has left it
 # The costs of ending where a line fades without a tip, and on an end that another tube has taken.
-_FADING_COST, _SHARING_COST = 3.0, 4.0
+_FADING_COST, _SHARING_COST = 4.0, 8.0
 _DEAREST = 30.0
 _CHOICES, _ROOTS_AT_ONCE = 6, 24
 _SAME_LINE, _FORK_REACH, _SHORTEST_BRANCH = 2.8, 9, 9  # px
 _BRANCH_ROUNDS = 3
+_SMOOTHING = np.array([1, 6, 15, 20, 15, 6, 1]) / 64
 
 
 @dataclass(eq=False)
@@ -34,6 +42,7 @@ class _Line:
     body: int
     points: np.ndarray
     parent: "_Line | None" = None
+    final: bool = False  # its tip was given
 
 
 def grow_trees(
@@ -45,15 +54,16 @@ def grow_trees(
 ) -> list[Tree]:
     """The tubes of each body, in an image of `size`.
 
-    Only bodies that have more likely germinated than not get any. `marked` (M, 3) holds the body,
-    root and tip of tubes whose ends are given; such a body gets just those, or none if one is lost.
+    `marked` (M, 3) holds the body, root and tip of tubes whose ends are given. Such a body gets
+    just those and their branches, or none if one of them is lost.
     """
     marked = np.empty((0, 3), complex) if marked is None else marked
     marked_bodies = marked[:, 0].real.astype(int)
-    roots, owners = _find_roots(fine, coarse, bodies)
+    roots, owners, worths = _find_roots(fine, coarse, bodies)
     free = ~np.isin(owners, marked_bodies)
     roots = Nodes.at(roots.places[free], roots.headings[free]) + _any_way(marked[:, 1])
     owners = np.concatenate([owners[free], marked_bodies])
+    worths = np.concatenate([worths[free], np.full(len(marked), _DEAREST)])
     peaks, heights = find_peaks(fine[maps.TIP], _FAINTEST_END)
     ridges = ridge_nodes(fine, coarse)
     nodes = (
@@ -72,15 +82,15 @@ def grow_trees(
 
     sources = np.flatnonzero(kinds == 1)
     goals = np.concatenate([np.full(free.sum(), -1), np.flatnonzero(kinds == 3)])
-    paths = _match_ends(graph, nodes.places, sources, goals, endings)
+    paths = _match_ends(graph, nodes.places, sources, worths, goals, endings)
     lost = {
         body
         for body, goal, path in zip(owners, goals, paths, strict=True)
         if goal >= 0 and path is None
     }
     lines = [
-        _Line(int(body), nodes.places[path])
-        for body, path in zip(owners, paths, strict=True)
+        _Line(int(body), nodes.places[path], final=goal >= 0)
+        for body, goal, path in zip(owners, goals, paths, strict=True)
         if path is not None and body not in lost
     ]
     sure = sample(fine[maps.TIP], nodes.places[kinds == 2]) > _SURE_TIP
@@ -91,12 +101,15 @@ def grow_trees(
     return _as_trees(lines, len(bodies.outlines))
 
 
-def _find_roots(fine: np.ndarray, coarse: np.ndarray, bodies: Bodies) -> tuple[Nodes, np.ndarray]:
-    """Peaks of the root map, each with the body whose wall it is on and grows away from."""
+def _find_roots(
+    fine: np.ndarray, coarse: np.ndarray, bodies: Bodies
+) -> tuple[Nodes, np.ndarray, np.ndarray]:
+    """Peaks of the root map, each with the body whose wall it is on and grows away from, and
+    its worth."""
     places, heights = find_peaks(fine[maps.ROOT], _FAINTEST_END)
-    hosts = np.flatnonzero(bodies.germinated > 0.5)
+    hosts = np.flatnonzero(bodies.germinated > LEAST_CALL)
     if not len(hosts) or not len(places):
-        return _any_way(places[:0]), hosts[:0]
+        return _any_way(places[:0]), hosts[:0], heights[:0]
     growth, walls = growth_at(coarse, places), bodies.outlines[hosts]
     gaps, near = KDTree(as_xy(walls.ravel())).query(as_xy(places), k=walls.shape[1] // 2)
     near //= walls.shape[1]
@@ -107,29 +120,39 @@ def _find_roots(fine: np.ndarray, coarse: np.ndarray, bodies: Bodies) -> tuple[N
     owners, on_wall = hosts[near[best]], gaps[best] < _WALL_REACH
 
     taken: dict[int, list[int]] = {}
-    for index in np.flatnonzero(on_wall):  # highest first: a body's best root need not be sure
+    worths = _ROOT_WORTH * np.log2(heights / _EVEN_ROOT)
+    odds = _FIRST_WORTH + _CALL_WORTH * logit(bodies.germinated.clip(0.01, 0.99))
+    for index in np.flatnonzero(on_wall):  # highest first
         others = taken.setdefault(owners[index], [])
-        if not others or (
-            heights[index] > _SURE_ROOT and abs(places[others] - places[index]).min() > 5
-        ):
+        if not others:
+            worths[index] += odds[owners[index]]
+        else:
+            worths[index] += min(odds[owners[index]], 0)
+        if (abs(places[others] - places[index]) > 5).all():
             others.append(index)
     kept = np.array([index for own in taken.values() for index in own], int)
     headings = _unit(growth + 0.2 * outward[best])
-    return Nodes.at(places[kept], headings[kept]), owners[kept]
+    return Nodes.at(places[kept], headings[kept]), owners[kept], worths[kept]
 
 
 def _match_ends(
-    graph: csr_array, places: np.ndarray, roots: np.ndarray, goals: np.ndarray, endings: np.ndarray
+    graph: csr_array,
+    places: np.ndarray,
+    roots: np.ndarray,
+    worths: np.ndarray,
+    goals: np.ndarray,
+    endings: np.ndarray,
 ) -> list[np.ndarray | None]:
-    """A path for each root, such that together they cost least and few share an end."""
+    """A path for each root that is worth one. Together they cost least, and few share an end."""
     offers: list[dict[int, tuple[float, np.ndarray]]] = [{} for _ in roots]
     for index, members, costs, before in _searches(graph, roots):
         if goals[index] >= 0:
             totals = np.where(members == goals[index], costs, np.inf)
         else:
-            # Of two fair ends, the further explains more of the map.
             reach = abs(places[members] - places[roots[index]])
-            totals = costs + endings[members] - 3 * PIXEL_COST * reach
+            totals = (
+                costs + endings[members] - _REACH_WORTH * np.minimum(reach, _FULL_REACH + reach / 2)
+            )
         ends = np.flatnonzero(np.isfinite(totals))
         for end in ends[np.argsort(totals[ends])[:_CHOICES]]:
             offers[index][members[end]] = totals[end], members[_path(before, end)]
@@ -138,10 +161,12 @@ def _match_ends(
     ]
     if not entries:
         return [None] * len(roots)
-    # Each root may also take its first choice without claiming it.
-    for root, own in enumerate(offers):
-        cheapest = min((cost for cost, _ in own.values()), default=0)
-        entries.append((root, len(places) + root, cheapest + _SHARING_COST))
+    # Each root may also go without, or take its first choice without claiming it.
+    shared = [
+        min((cost for cost, _ in own.values()), default=np.inf) + _SHARING_COST for own in offers
+    ]
+    for root, cost in enumerate(np.minimum(shared, worths)):
+        entries.append((root, len(places) + root, cost))
     rows, columns, weights = map(np.array, zip(*entries, strict=True))
     ends, columns = np.unique(columns, return_inverse=True)
     table = csr_array(
@@ -149,8 +174,8 @@ def _match_ends(
     )
     chosen = ends[csgraph.min_weight_full_bipartite_matching(table)[1]]
     return [
-        own.get(end, next(iter(own.values())))[1] if own else None
-        for own, end in zip(offers, chosen, strict=True)
+        own.get(end, next(iter(own.values())))[1] if end in own or cost < worth else None
+        for own, end, cost, worth in zip(offers, chosen, shared, worths, strict=True)
     ]
 
 
@@ -207,11 +232,13 @@ def _add_branches(
         parent = lines[owners[fork]]
         if abs(np.diff(branch)).sum() < _SHORTEST_BRANCH:
             continue
-        used.add(origins[end])
-        if abs(parent.points[-1] - points[fork]) < 3:
-            parent.points = np.concatenate([parent.points, branch[1:]])
-        else:
+        if abs(parent.points[-1] - points[fork]) >= 3:
             lines.append(_Line(parent.body, branch, parent))
+        elif parent.final:
+            continue
+        else:
+            parent.points = np.concatenate([parent.points, branch[1:]])
+        used.add(origins[end])
     return bool(used)
 
 
@@ -227,15 +254,16 @@ def _as_trees(lines: list[_Line], bodies: int) -> list[Tree]:
 def _smoothed(points: np.ndarray) -> np.ndarray:
     """Jitter would add to the length. Both ends stay where they are."""
     points = _even(points, 1.5)
-    chord = np.linspace(points[0], points[-1], len(points))
-    mirrored = np.pad(points - chord, len(points) - 1, "reflect", reflect_type="odd")
-    smooth = ndimage.gaussian_filter1d(mirrored, 1.3)[len(points) - 1 : 2 * len(points) - 1]
-    return _even(chord + smooth, 3)
+    reach = np.minimum(np.arange(1, len(_SMOOTHING) // 2 + 1), len(points) - 1)
+    before, after = 2 * points[0] - points[reach[::-1]], 2 * points[-1] - points[-1 - reach]
+    smooth = np.convolve(np.concatenate([before, points, after]), _SMOOTHING, "valid")
+    return np.append(smooth[:-1:2], smooth[-1])
 
 
 def _even(points: np.ndarray, step: float) -> np.ndarray:
-    count = int(abs(np.diff(points)).sum() / step) + 2
-    return maps.resampled(as_xy(points), count) @ np.array([1, 1j])
+    along = np.concatenate([[0], abs(points[1:] - points[:-1]).cumsum()])
+    steps = int(along[-1] / step) + 1
+    return np.interp(np.arange(steps + 1) * (along[-1] / steps), along, points)
 
 
 def _path(before: np.ndarray, end: int) -> list[int]:

@@ -31,6 +31,8 @@ _COLUMNS = {
     "rate_error": ("Rate RMSE, points", 1),
     "pixel_error": ("Median error, px", 1),
     "degree_error": ("Degree error, points", 1),
+    "same_call": ("Same call", 3),
+    "tube_error": ("Tube error, %", 1),
     "preprocess_ms": ("Preprocess, ms", 1),
     "inference_ms": ("Detector, ms", 1),
     "keypoints_ms": ("Keypoint model, ms", 1),

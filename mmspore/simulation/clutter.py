@@ -6,7 +6,9 @@ from .lines import blob, direction, hypha, rotation, wander
 from .slide import Bulk, Slide, cytoplasm, dirt, wall
 
 
-def scatter_dirt(rng: np.random.Generator, slide: Slide, scale: float, rim: float) -> None:
+def scatter_dirt(
+    rng: np.random.Generator, slide: Slide, scale: float, rim: float, least_bubble: float = 0.1
+) -> None:
     """Add dirt and bubbles, with outlines `rim` px thick. Some slides stay nearly clean."""
     for centre in _places(rng, slide, scale, share=0.85, most=40):
         _speck(rng, slide, centre, scale)
@@ -15,14 +17,17 @@ def scatter_dirt(rng: np.random.Generator, slide: Slide, scale: float, rim: floa
     for centre in _places(rng, slide, scale, share=0.5, most=4):
         _smudge(rng, slide, centre, scale)
     for centre in _places(rng, slide, scale, share=0.35, most=3):
-        _bubble(rng, slide, centre, scale, rim)
+        _bubble(rng, slide, centre, scale, rim, least_bubble)
     for centre in _places(rng, slide, scale, share=0.3, most=3):
         _fibre(rng, slide, centre, scale)
 
 
-def scatter_clutter(rng: np.random.Generator, slide: Slide, scale: float, rim: float) -> None:
+def scatter_clutter(
+    rng: np.random.Generator, slide: Slide, scale: float, rim: float, round_spores: bool = False
+) -> None:
     """Add dirt, and what else comes with a suspension of spores."""
-    scatter_dirt(rng, slide, scale, rim)
+    # Nothing tells a small bubble from a dormant round spore.
+    scatter_dirt(rng, slide, scale, rim, 0.7 if round_spores else 0.1)
     for centre in _places(rng, slide, scale, share=0.55, most=25):
         _small_cell(rng, slide, centre, scale, rim)
     for centre in _places(rng, slide, scale, share=0.2, most=2):
@@ -160,9 +165,14 @@ def _smudge(rng: np.random.Generator, slide: Slide, centre: np.ndarray, scale: f
 
 
 def _bubble(
-    rng: np.random.Generator, slide: Slide, centre: np.ndarray, scale: float, rim: float
+    rng: np.random.Generator,
+    slide: Slide,
+    centre: np.ndarray,
+    scale: float,
+    rim: float,
+    least: float,
 ) -> None:
-    radius = scale * np.exp(rng.uniform(np.log(0.1), np.log(1.3)))
+    radius = scale * np.exp(rng.uniform(np.log(least), np.log(1.3)))
     ring = centre + radius * blob(rng, 0, points=64)
     width = max(radius * rng.uniform(0.04, 0.3), rim)
     with slide.patch(ring, width, scale * rng.uniform(0, 0.03)) as pen:
@@ -174,6 +184,7 @@ def _fibre(rng: np.random.Generator, slide: Slide, centre: np.ndarray, scale: fl
     width = scale * rng.uniform(0.01, 0.05)
     with slide.patch(line, width, scale * rng.uniform(0, 0.03)) as pen:
         pen.stroke(line, dirt(rng.uniform(0.15, 0.7)), width)
+    slide.hyphae.append(line)  # It looks like a thin tube, and only its lack of a spore tells.
 
 
 def _chamber_grid(rng: np.random.Generator, slide: Slide, scale: float, rim: float) -> None:

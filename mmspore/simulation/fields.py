@@ -50,7 +50,7 @@ def draw_field(
     for spore in *spores, *outsiders:
         paint_spore(rng, slide, strain, spore)
     scale = max(strain.diameter, strain.girth * rng.uniform(1, 2.5) * strain.wild)
-    scatter_clutter(rng, slide, scale, strain.wall)
+    scatter_clutter(rng, slide, scale, strain.wall, strain.wild and not strain.is_long)
     if strain.wild:
         scatter_lookalikes(rng, slide, strain.girth, strain.wall)
         if rng.random() < 0.6:

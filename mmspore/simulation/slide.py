@@ -86,7 +86,7 @@ class Slide:
         self.layers = np.zeros((size[1], size[0], 3), np.uint8)
         # Optical path in px, in the plane of focus and in one below it; then absorbance.
         self.near, self.far, self.pigment = np.zeros((3, size[1], size[0]), np.float32)
-        # Centre lines of the hyphae that belong to no spore.
+        # Centre lines of the hyphae and fibres that belong to no spore.
         self.hyphae: list[np.ndarray] = []
 
     @contextmanager

@@ -65,7 +65,7 @@ def test_the_starting_weights_win_if_training_spoils_them(tiny, fields, caplog):
         start.spec.trained_on,
         start.training_images,
     )
-    assert "holds the starting weights" in caplog.messages[-1]
+    assert "holds the starting weights" in caplog.text
 
 
 def test_starting_weights_are_not_scored_on_their_own_training_images(

@@ -22,7 +22,7 @@ def fields(tmp_path, monkeypatch):
     """Three fields, and a file in which three bodies of the first are boxed."""
     monkeypatch.chdir(tmp_path)
     options = dict(size=(448, 352), spores=12, rate=60, diameter=24, optics="bright")
-    fields = simulate("botrytis", "in", images=3, seed=701, **options)
+    fields = simulate("botrytis", "in", images=3, seed=701, boxes="body", **options)
     whole = fields[0].objects[(fields[0].objects.boxes[:, :2] > 5).all(axis=1)]
     boxed = replace(fields[0], classes=("spore",), objects=Objects(whole.boxes[:3], [0] * 3))
     write_labelme(boxed, Path("examples.json"))

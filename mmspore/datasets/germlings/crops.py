@@ -56,7 +56,7 @@ class GermlingCrop:
         numbers = np.zeros((_EXAMPLES, examples.NUMBERS), np.float32)
         if len(scene.shapes) and rng.random() >= self.unguided:
             chosen = rng.integers(len(scene.shapes), size=_EXAMPLES)
-            if pictured := rng.random() >= self.unpictured:
+            if pictured := len(scene.pictures) > 0 and rng.random() >= self.unpictured:
                 pictures = np.stack([relit(picture) for picture in scene.pictures[chosen]])
             shapes = scene.shapes[chosen] * np.exp(rng.normal(0, (0.08, 0.15)))
             numbers = examples.numbers(shapes, pictured)

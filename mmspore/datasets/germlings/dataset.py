@@ -2,6 +2,7 @@
 
 from collections import OrderedDict
 from collections.abc import Iterator, Sequence, Sized
+from dataclasses import replace
 from itertools import count
 from typing import Any
 
@@ -10,6 +11,7 @@ import numpy as np
 from mmspore.datasets.detection import DetectionDataset
 from mmspore.datasets.sampler import SeekableSampler
 from mmspore.datasets.training_data import load_training_data
+from mmspore.inference.germlings import own_examples
 from mmspore.records import germinated_classes
 from mmspore.registry import DATA_SAMPLERS, DATASETS
 
@@ -45,6 +47,10 @@ class GermlingDataset(DetectionDataset):
     `drawn` and `labelled` map names to a `weight` and the options of `DrawnScenes`, or to a
     weight, a `path` and the options of `LabelledScenes`. Only train splits of those are read.
     Labels given with `--data` make up `own_share` of the scenes.
+
+    For a model of one species, `fixed_examples` always shows it that species' shape, as measuring
+    will. A source with `foreign`, a range of zooms, teaches what to leave alone: other species,
+    or bodies at a far wrong scale.
     """
 
     def __init__(
@@ -53,13 +59,18 @@ class GermlingDataset(DetectionDataset):
         drawn: dict[str, dict] | None = None,
         labelled: dict[str, dict] | None = None,
         own_share: float = 0.75,
+        fixed_examples: bool = False,
         **options: Any,
     ) -> None:
         super().__init__(data, **options)
         self.sources: list[DrawnScenes | LabelledScenes] = []
+        self.foreign: dict[int, tuple[float, float]] = {}
+        self.examples = own_examples(self.spec) if fixed_examples else None
         weights = []
         for entry in map(dict, [*(drawn or {}).values(), *(labelled or {}).values()]):
             if weight := entry.pop("weight"):
+                if zooms := entry.pop("foreign", None):
+                    self.foreign[len(weights)] = zooms
                 weights.append(weight)
                 self.sources.append(_labelled(**entry) if "path" in entry else DrawnScenes(**entry))
         self.shares = np.divide(weights, sum(weights) or 1)
@@ -73,13 +84,20 @@ class GermlingDataset(DetectionDataset):
             return super().__getitem__(key)
         number, seed = key
         if number not in self._scenes:
-            rng = np.random.default_rng(number)
-            self._scenes[number] = self.sources[rng.choice(len(self.sources), p=self.shares)].draw(
-                rng
-            )
+            self._scenes[number] = self._draw(np.random.default_rng(number))
             if len(self._scenes) > 2 * _KEPT:
                 self._scenes.popitem(last=False)
         return self.pipeline(dict(scene=self._scenes[number], rng=np.random.default_rng(seed)))
+
+    def _draw(self, rng: np.random.Generator) -> Scene:
+        source = int(rng.choice(len(self.sources), p=self.shares))
+        scene = self.sources[source].draw(rng)
+        if source in self.foreign:
+            scene = scene.as_foreign(rng.uniform(*self.foreign[source]))
+        if self.examples:
+            shapes = np.multiply(self.examples.shapes, (self.examples.zoom, 1))
+            scene = replace(scene, shapes=shapes, pictures=scene.pictures[:0])
+        return scene
 
 
 def _labelled(path: str, **options: Any) -> LabelledScenes:

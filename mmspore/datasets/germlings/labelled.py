@@ -9,7 +9,7 @@ import numpy as np
 from mmspore.datasets.base import ImageCache
 from mmspore.io.images import read_image
 from mmspore.morphology import examples, maps
-from mmspore.records import Field, class_key
+from mmspore.records import Field, class_key, in_classes
 from mmspore.records.geometry import box_centres, box_iou, enclosing_box
 from mmspore.simulation.grafts import graft_tubes
 from mmspore.simulation.lines import in_view
@@ -38,7 +38,8 @@ class LabelledScenes:
 
     With `germinated` classes, all bodies are of one kind. Otherwise each class is its own
     kind, except that boxes of the `hyphae` classes hold no body. `dormant` says that no body has
-    germinated; a share `grafted` of such scenes is then given drawn tubes.
+    germinated; a share `grafted` of such scenes is then given drawn tubes. Scenes are of the
+    kinds in `only`, if that is given.
     """
 
     def __init__(
@@ -48,8 +49,12 @@ class LabelledScenes:
         dormant: bool = False,
         hyphae: Sequence[str] = (),
         grafted: float = 0,
+        only: Sequence[str] = (),
         cache_megabytes: float = 1500,
     ) -> None:
+        self.only = in_classes(fields[0].classes, only) if only else None
+        if self.only is not None:
+            fields = [field for field in fields if self.only[field.objects.labels].any()]
         self.fields, self.dormant, self.grafted = list(fields), dormant, grafted
         self.germinated = germinated
         self.hyphae = {class_key(name) for name in hyphae}
@@ -65,7 +70,8 @@ class LabelledScenes:
         image = self.cache.get(field.image, lambda: _shrunk(read_image(field.image), labels.scale))
         centre, girth, kind = rng.uniform(0, image.shape[1::-1]), _KEPT_GIRTH, -1
         if labels.germlings:
-            chosen = int(rng.integers(len(labels.germlings)))
+            wanted = np.ones(len(labels.kinds)) if self.only is None else self.only[labels.kinds]
+            chosen = rng.choice(np.flatnonzero(wanted))
             kind = labels.kinds[chosen]
             girth = float(np.median(labels.girths[labels.kinds == kind]))
             centre = box_centres(labels.germlings[chosen].box[None])[0]
@@ -125,15 +131,15 @@ class LabelledScenes:
 
 
 def _known(germlings: Sequence[Germling], partial: bool) -> np.ndarray:
-    """Tubes are known only if every body that may have some has its lines."""
+    """Unless every body that may have tubes has its lines, they are known only along those."""
     known = np.full((SIDE, SIDE, 2), not partial, np.uint8)
     if any(one.germinated != 0 and not one.tree for one in germlings):
         known[..., _TUBES] = 0
-    if partial:
+    if not known[..., _TUBES].any():
         tubes, margin = np.zeros((SIDE, SIDE), np.uint8), _SURROUNDINGS * maps.GIRTH
         for one in germlings:
             _fill(known[..., _BODIES], one.box, 1)
-            if one.tree or one.germinated == 0:
+            if one.tree or (partial and one.germinated == 0):
                 _fill(tubes, one.box + margin / 2 * np.array([-1, -1, 1, 1]), 1)
                 lines = [line.astype(np.int32) for line, _ in one.tree]
                 cv2.polylines(tubes, lines, False, 1, round(margin))

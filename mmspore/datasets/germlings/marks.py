@@ -7,6 +7,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from mmspore.morphology import maps
+from mmspore.records.geometry import enclosing_box
 from mmspore.simulation.lines import arc_length
 
 OUTLINE_POINTS = 16
@@ -89,6 +90,16 @@ def encode(marks: Marks, side: int) -> dict[str, np.ndarray]:
     shown = np.flatnonzero(_within(centres, side, 0))[:_MOST_BODIES]
     bodies = _bodies(series[shown], marks.outlined[shown], marks.germinated[shown], side)
     return dict(fine=fine, directions=_directions(marks, side), **bodies)
+
+
+def decode_bodies(targets: dict[str, np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+    """The boxes that `encode` was given, and whether each body has germinated."""
+    real = np.flatnonzero(targets["given"].any(axis=1))[::4]
+    rows, columns = np.divmod(targets["cells"][real], len(targets["directions"]))
+    cells = (np.column_stack([columns, rows]) + 0.5) * maps.COARSE_STRIDE
+    return enclosing_box(targets["outlines"][real] + cells[:, None]), targets["germinated"][
+        real
+    ] > 0
 
 
 def _bodies(
@@ -175,5 +186,11 @@ def _even_outline(germling: Germling) -> np.ndarray:
     squeeze = axes.T / np.maximum(spreads, 1e-3)
     even = maps.resampled((ring - centre) @ squeeze, _SAMPLES + 1)[:-1] @ np.linalg.inv(squeeze)
     points = _complex(even)
+    # Cutting the series short blunts pointed ends, so the body is stretched by what that loses.
+    kept = np.isin(np.fft.fftfreq(_SAMPLES, 1 / _SAMPLES), maps.ORDERS)
+    axis = complex(*axes[0])
+    blunt = np.ptp((np.fft.ifft(np.fft.fft(points) * kept) / axis).real)
+    stretch = np.ptp(germling.outline @ axes[0]) / max(blunt, 1e-3)
+    points += (stretch - 1) * axis * (points / axis).real
     clockwise = (points.conj() * np.roll(points, -1)).imag.sum() < 0
     return (points[::-1] if clockwise else points) + complex(*centre)

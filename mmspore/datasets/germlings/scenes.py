@@ -1,7 +1,7 @@
 """Pictures at the network's scale, with all that is known about them, to cut crops from."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import cv2
@@ -12,7 +12,7 @@ from mmspore.records.geometry import enclosing_box
 from mmspore.simulation.lines import in_view
 from mmspore.simulation.sets import random_field
 from mmspore.simulation.settings import FieldSettings
-from mmspore.simulation.species import SPECIES, log_uniform
+from mmspore.simulation.species import SPECIES, Range, log_uniform, random_species
 from mmspore.simulation.spores import Spore
 
 from .marks import Germling, Marks
@@ -53,21 +53,37 @@ class Scene:
             known = np.ones((*image.shape[:2], 2), np.uint8)
         return cls(flat, Marks.of(germlings, hyphae), known, np.array(pictures), np.array(shapes))
 
+    def as_foreign(self, zoom: float) -> Self:
+        """Enlarged about its middle, with nothing in it to find."""
+        margin = int(SIDE * (1 - 1 / zoom) / 2)
+        image = cv2.resize(self.image[margin : SIDE - margin, margin : SIDE - margin], (SIDE, SIDE))
+        return replace(self, image=image, marks=Marks.of([]), known=self.known * np.uint8([1, 0]))
+
 
 class DrawnScenes:
-    """Fresh fields from the simulator. `options` are those of `simulate`."""
+    """Fresh fields from the simulator. `options` are those of `simulate`.
 
-    def __init__(self, kind: str = "germlings", **options: object) -> None:
-        self.species, self.options = SPECIES[kind], options
+    `slenderness` keeps made-up species to a range of length over width.
+    """
+
+    def __init__(
+        self, kind: str = "germlings", slenderness: Range = (1, np.inf), **options: object
+    ) -> None:
+        self.species, self.slenderness = SPECIES[kind], slenderness
+        self.options = dict(options, wild=True) if self.species.open_ended else options
 
     def draw(self, rng: np.random.Generator) -> Scene:
         # Some are drawn larger and then shrunk, which leaves finer walls.
         zoom = 1.5 if rng.random() < 0.12 else 1
         girth = zoom * maps.GIRTH * float(np.exp(rng.triangular(-0.45, 0, 0.4)))
-        slenderness = 1 if self.species.open_ended else np.prod(self.species.slenderness) ** 0.5
+        species, (low, high) = self.species, self.slenderness
+        while species.open_ended:
+            if low <= (made_up := random_species(rng)).slenderness[0] <= high:
+                species = replace(made_up, open_ended=False)
+        slenderness = np.prod(species.slenderness) ** 0.5
         options: dict = dict(spores=(4, 22 if rng.random() < 0.25 else 12)) | self.options
         diameter, size = max(girth * slenderness**0.5, 12), (round(SIDE * zoom),) * 2
-        settings = FieldSettings.of(self.species, size=size, diameter=diameter, **options)
+        settings = FieldSettings.of(species, size=size, diameter=diameter, **options)
         field = random_field(rng, settings, (15, 95))
         image = cv2.resize(field.image, (SIDE, SIDE), interpolation=cv2.INTER_AREA)
         germlings = [as_germling(spore, 1 / zoom) for spore in (*field.spores, *field.outsiders)]

@@ -27,6 +27,9 @@ def describe_species(
             f"the labels have the classes {', '.join(spec.classes)}, and a germling model learns "
             "one class, or two of which one means germinated (name it with --germinated)"
         )
+    lined = [field.objects.tubes is not None and field.objects.tubes.tips.any() for field in fields]
+    grown = [sizes.has_tubes(field, spec.germinated).any() for field in fields]
+    spec = replace(spec, tubes_decide=bool(sum(lined) > sum(grown) / 2))
     if not data.get("path") and SPECIES[data["simulated"]["kind"]].open_ended:
         return replace(spec, trained_on=data.get("name") or "simulated fields of any species")
     if sizes.boxes_hold_tubes(fields, spec.germinated):

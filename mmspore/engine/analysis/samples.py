@@ -4,16 +4,19 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
+import cv2
 import numpy as np
 from mmengine import Config
 from mmengine.runner import Runner, set_random_seed
 from torch import Tensor, nn
 
+from mmspore.datasets.germlings.marks import decode_bodies
 from mmspore.engine.config.data_setup import apply_data, describe_model, open_training_data
 from mmspore.errors import UserError
 from mmspore.inference.spec import ModelSpec
 from mmspore.io.images import read_image
-from mmspore.records import Objects
+from mmspore.morphology.maps import LINE
+from mmspore.records import Objects, in_classes
 from mmspore.registry import MODELS
 from mmspore.upstream.scopes import task_scope
 from mmspore.visualization import score_plots
@@ -47,6 +50,9 @@ def training_samples(cfg: Config, spec: ModelSpec) -> Iterator[tuple[np.ndarray,
         loader = Runner.build_dataloader(dict(cfg.train_dataloader, num_workers=0), seed)
         preprocessor = MODELS.build(cfg.model.data_preprocessor)
     for batch in loader:
+        if spec.task == "germlings":
+            yield from (_germling_sample(batch, n, spec) for n in range(len(batch["images"])))
+            continue
         data = preprocessor(batch, True)
         images = _as_rgb(data["inputs"], preprocessor)
         if "targets" in data:
@@ -55,6 +61,16 @@ def training_samples(cfg: Config, spec: ModelSpec) -> Iterator[tuple[np.ndarray,
         else:
             for image, sample in zip(images, data["data_samples"], strict=True):
                 yield image, _objects_of(sample, spec)
+
+
+def _germling_sample(batch: dict, index: int, spec: ModelSpec) -> tuple[np.ndarray, Objects]:
+    """The flattened crop, with its map of centre lines in green, and its bodies' boxes."""
+    sample = {name: values[index].numpy() for name, values in batch.items()}
+    image, (boxes, germinated) = sample["images"].copy(), decode_bodies(sample)
+    lines = cv2.resize(sample["fine"][..., LINE], image.shape[1::-1])
+    image[lines > 0.7] = 0, 255, 0
+    is_call = in_classes(spec.classes, spec.germinated) == germinated[:, None]
+    return image, Objects(boxes, is_call.argmax(axis=1))
 
 
 def _as_rgb(inputs: Tensor, preprocessor: nn.Module) -> np.ndarray:

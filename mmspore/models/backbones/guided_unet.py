@@ -15,12 +15,12 @@ from mmspore.registry import MODELS
 class ExampleEncoder(BaseModule):
     """Pools any number of example bodies into one vector.
 
-    Without `pictures` it sees only their girth and slenderness.
+    It sees their `pictures`, and their `shapes`: girth and slenderness.
     """
 
-    def __init__(self, channels: int = 64, pictures: bool = True) -> None:
+    def __init__(self, channels: int = 64, pictures: bool = True, shapes: bool = True) -> None:
         super().__init__()
-        self.pictures = pictures
+        self.pictures, self.shapes = float(pictures), float(shapes)
         self.look = nn.Sequential(
             _conv(3, 16, 4, 2),
             nn.ReLU(),
@@ -35,10 +35,9 @@ class ExampleEncoder(BaseModule):
 
     def forward(self, pictures: Tensor, numbers: Tensor) -> Tensor:
         """(B, K, 3, side, side) and (B, K, 4) give (B, channels)."""
-        features = self.shape(2 * numbers)
-        if self.pictures:
-            seen = self.appearance(self.look(pictures.flatten(0, 1)).mean((2, 3)))
-            features = features + seen.reshape(features.shape) * numbers[..., 3:]
+        features = self.shape(2 * numbers * self.shapes)
+        seen = self.appearance(self.look(pictures.flatten(0, 1)).mean((2, 3)))
+        features = features + seen.reshape(features.shape) * numbers[..., 3:] * self.pictures
         each = self.each(F.relu(features))
         return torch.cat([each.mean(1), each.amax(1)], 1)
 
@@ -66,8 +65,9 @@ class GuidedUNet(BaseModule):
             for width, count in zip(channels[1:], blocks, strict=True)
         )
         _, fine, middle, deep = channels
-        self.up = nn.ModuleList([_conv(deep, middle, 1), _conv(middle, fine, 1)])
+        self.up = nn.ModuleList([_conv(deep, 4 * middle, 1), _conv(middle, 4 * fine, 1)])
         self.merge = nn.ModuleList([_conv(middle, middle), _conv(fine, fine)])
+        self.refine = _Block(middle)
         self.last = _conv(fine, out_channels)
         # A scale and a shift for the channels at strides 8 and 16, and at 8 on the way up.
         self.steered = [middle, deep, middle]
@@ -85,9 +85,9 @@ class GuidedUNet(BaseModule):
         fine = self.stages[0](self.down[0](self.stem(images).relu_()).relu_())
         middle = self.stages[1](steered(self.down[1](fine), 0).relu_())
         deep = self.stages[2](steered(self.down[2](middle), 1).relu_())
-        middle = middle + F.interpolate(self.up[0](deep), scale_factor=2.0)
-        middle = steered(self.merge[0](middle), 2).relu_()
-        fine = fine + F.interpolate(self.up[1](middle), scale_factor=2.0)
+        middle = middle + F.pixel_shuffle(self.up[0](deep), 2)
+        middle = self.refine(steered(self.merge[0](middle), 2).relu_())
+        fine = fine + F.pixel_shuffle(self.up[1](middle), 2)
         return self.last(self.merge[1](fine).relu_()).relu_()
 
 

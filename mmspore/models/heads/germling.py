@@ -17,6 +17,7 @@ class GermlingHead(BaseModule):
     """Body centres with their outlines and calls; tubes with their roots, tips and directions.
 
     Every loss is a sum over the places where its truth is known, for each 128 px square.
+    A body that has only a box counts `box_share` as much as one that has an outline.
     """
 
     basis: Tensor
@@ -29,14 +30,15 @@ class GermlingHead(BaseModule):
         line_weight: float = 1,
         end_weight: float = 2,
         direction_weight: float = 0.25,
-        outline_weight: float = 2,
+        outline_weight: float = 5,
+        box_share: float = 0.5,
         call_weight: float = 12,
     ) -> None:
         super().__init__()
         self.fine = nn.Conv2d(in_channels, 4 * maps.FINE_CHANNELS, 1)
         self.coarse = nn.Conv2d(in_channels, maps.COARSE_CHANNELS, 1)
         self.direction_weight, self.call_weight = direction_weight, call_weight
-        self.outline_weight = outline_weight
+        self.outline_weight, self.box_share = outline_weight, box_share
         weights = torch.tensor([centre_weight, line_weight, end_weight, end_weight])
         self.register_buffer("fine_weights", weights, persistent=False)
         basis = torch.from_numpy(maps.outline_basis(_OUTLINE_POINTS))
@@ -69,9 +71,9 @@ class GermlingHead(BaseModule):
         true = targets["outlines"]
         found = (bodies[..., maps.OUTLINE] @ self.basis).view_as(true)
         astray = (found - true).abs().mean((2, 3)) * outlined
-        # People's boxes are loose, so they count for less.
         for bound in torch.amin, torch.amax:
-            astray = astray + (bound(found, 2) - bound(true, 2)).abs().mean(2) * boxed / 8
+            gaps = (bound(found, 2) - bound(true, 2)).abs().mean(2)
+            astray = astray + gaps * boxed * self.box_share / 2
         calls = _divergence(bodies[..., maps.GERMINATED], targets["germinated"]) * called
 
         losses = dict(

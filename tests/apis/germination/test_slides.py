@@ -59,7 +59,7 @@ def test_fused_stacks_give_the_sharp_fields_counts(tmp_path):
         assert fused[column].tolist() == pytest.approx(sharp[column].tolist(), abs=1)
     assert one_plane.spores.sum() < 0.8 * sharp.spores.sum()
 
-    refused = measure("stacks", diameter=64).failed
+    refused = measure("stacks", diameter=64, trust_model=True).failed
     assert (
         len(refused) == 3 and "5 pages" in refused["dark.tif"] and "--fuse" in refused["dark.tif"]
     )
