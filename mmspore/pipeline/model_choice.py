@@ -14,7 +14,7 @@ from mmspore.inference.runtime import Runtime
 from mmspore.inference.scale import can_find_scale
 from mmspore.io.files import file_digest
 from mmspore.io.results.store import digest
-from mmspore.zoo import find_weights, shipped_names
+from mmspore.zoo import find_weights
 
 from .examples import examples_digest, read_examples, with_examples
 from .networks import open_network, shipped_tracer
@@ -87,8 +87,8 @@ def choose_models(
     that register a checkpoint's custom components.
     """
     check_settings(score, diameter)
-    if not keypoints and f"{model}_keypoints" in shipped_names():
-        keypoints = f"{model}_keypoints"
+    if not keypoints and model == "fusarium_boxes":
+        keypoints = "fusarium_keypoints"
     elif keypoints == "none":
         keypoints = None
     detector = find_weights(model, ".onnx")

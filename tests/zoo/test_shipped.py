@@ -18,7 +18,16 @@ from mmspore.inference.runtime import OnnxRuntime
 from mmspore.io.images import read_image
 from mmspore.pipeline.model_choice import choose_models
 
-NAMES = ["botrytis", "fusarium", "fusarium_keypoints", "germling", "magnaporthe", "pollen", "rice"]
+NAMES = [
+    "botrytis",
+    "fusarium",
+    "fusarium_boxes",
+    "fusarium_keypoints",
+    "germling",
+    "magnaporthe",
+    "pollen",
+    "rice",
+]
 
 
 @pytest.fixture(autouse=True)
