@@ -75,7 +75,7 @@ class Annotation:
     # An export lists the image with nothing on it, whether it is empty or nobody has reached it.
     unmarked: bool = False
     # Which picture of the file is meant: ImageRef's other arguments.
-    plane: dict[str, int] = field(default_factory=dict)
+    plane: dict[str, Any] = field(default_factory=dict)
     # The parts of Objects that our own file says it has, though they may be empty.
     parts: tuple[str, ...] = ()
 

@@ -98,7 +98,8 @@ def _part_copies(
     shapes: list[Shape], points: list[Point], strokes: list[Stroke], faults: list[str]
 ) -> None:
     """Labelme copies a spore with its group id. Give each copy's points a group of their own."""
-    members, marks = defaultdict(list), defaultdict(lambda: defaultdict(list))
+    members = defaultdict(list)
+    marks: dict[str | None, dict[int, list[int]]] = defaultdict(lambda: defaultdict(list))
     for shape in shapes:
         members[shape.group].append(shape)
     for number, point in enumerate(points):

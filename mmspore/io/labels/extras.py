@@ -15,7 +15,7 @@ _PARTS = ("tubes", "ids", "by_person", "tracks")
 def field_extras(field: Field) -> dict[str, Any]:
     plain = asdict(ImageRef(field.path))
     extras = {
-        "plane": {key: int(at) for key, at in asdict(field.image).items() if at != plain[key]},
+        "plane": _plane({key: at for key, at in asdict(field.image).items() if at != plain[key]}),
         "parts": [part for part in _PARTS if getattr(field.objects, part) is not None],
         "partial": bool(field.partial),
     }
@@ -28,7 +28,7 @@ def object_extras(objects: Objects, index: int) -> dict[str, Any]:
 
 
 def read_field_extras(extras: dict[str, Any], into: Annotation) -> Annotation:
-    into.plane = {key: int(at) for key, at in extras.get("plane", {}).items()}
+    into.plane = _plane(extras.get("plane", {}))
     into.parts, into.partial = tuple(extras.get("parts", ())), bool(extras.get("partial"))
     ImageRef(into.image, **into.plane)  # An unknown key is this file's fault, so it fails here.
     return into
@@ -39,3 +39,7 @@ def read_object_extras(extras: dict[str, Any], into: Shape) -> Shape:
     into.by_person = bool(extras.get("by_person", True))
     into.track = int(extras.get("track", NO_TRACK))
     return into
+
+
+def _plane(arguments: dict[str, Any]) -> dict[str, Any]:
+    return {key: at if isinstance(at, bool) else int(at) for key, at in arguments.items()}

@@ -20,7 +20,7 @@ def split_for_fold(
     if beside.is_file() and not group_by:
         saved = SavedSplit.read(beside)
         group_by, sheet = saved.group_by, sheet or (Path(saved.sheet) if saved.sheet else None)
-    keys = group_keys(labelled, fields, SavedSplit(0, group_by, sheet and str(sheet)))
+    keys = group_keys(labelled, fields, SavedSplit(0, group_by, str(sheet) if sheet else None))
     groups = defaultdict(list)
     for index, leader in enumerate(join_groups(group_copies(fields).tolist(), keys)):
         groups[leader].append(index)

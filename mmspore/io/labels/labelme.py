@@ -180,8 +180,8 @@ def _drawn(field: Field, index: int) -> list[dict[str, Any]]:
     label = field.classes[objects.labels[index]]
     number = index + 1 if objects.ids is None else int(objects.ids[index])
     contour = np.empty(0) if objects.contours is None else objects.contours[index]
-    body = ("polygon", contour) if len(contour) else ("rectangle", objects.boxes[index])
-    shapes = [_shape(label, *body, number, **object_extras(objects, index))]
+    kind, corners = ("polygon", contour) if len(contour) else ("rectangle", objects.boxes[index])
+    shapes = [_shape(label, kind, corners, number, **object_extras(objects, index))]
     if objects.keypoints is not None:
         shapes += [
             _shape(name, "point", point, number)

@@ -15,6 +15,8 @@ TUBE = "tube"
 _TUBE_NAMES = {TUBE, "tubes", "germtube", "germtubes", "branch"}
 # Pixels by which a hand misses what it aims at.
 _SLACK = 3.0
+# The shapes that have each group id.
+_Members = dict[str | None, list[int]]
 
 
 class Stroke(NamedTuple):
@@ -41,7 +43,7 @@ def is_tube(label: str) -> bool:
 
 def attach_tubes(shapes: Sequence[Shape], strokes: Sequence[Stroke], faults: list[str]) -> None:
     """Grow each shape's tree outward from its body, taking the nearest stroke each time."""
-    members = defaultdict(list)
+    members: _Members = defaultdict(list)
     for number, shape in enumerate(shapes):
         if shape.group is not None:
             members[shape.group].append(number)
@@ -70,17 +72,15 @@ def attach_tubes(shapes: Sequence[Shape], strokes: Sequence[Stroke], faults: lis
     ]
 
 
-def _joints(
-    shapes: Sequence[Shape], strokes: Sequence[Stroke], members: dict[str, list[int]]
-) -> list[_Joint]:
+def _joints(shapes: Sequence[Shape], strokes: Sequence[Stroke], members: _Members) -> list[_Joint]:
     """As recorded, where the spore and the parent are still there; else by what lies near."""
-    lines = defaultdict(list)
+    lines: dict[tuple[str | None, int | None], list[int]] = defaultdict(list)
     for index, stroke in enumerate(strokes, start=len(shapes)):
         if stroke.number is not None:
             lines[stroke.group, stroke.number].append(index)
     joints, drawn = [], []
     for index, stroke in enumerate(strokes):
-        bodies = members.get(stroke.group or "", [])
+        bodies = members.get(stroke.group, [])
         above = bodies if stroke.parent == -1 else lines.get((stroke.group, stroke.parent), [])
         if len(bodies) == len(above) == len(lines.get((stroke.group, stroke.number), [])) == 1:
             joints.append(_Joint(-1, index, False, above[0]))
@@ -93,7 +93,7 @@ def _near(
     shapes: Sequence[Shape],
     strokes: Sequence[Stroke],
     drawn: Sequence[int],
-    members: dict[str, list[int]],
+    members: _Members,
 ) -> list[_Joint]:
     import shapely
 
@@ -112,7 +112,7 @@ def _near(
         stroke = strokes[number]
         for backwards, end in enumerate(shapely.points(stroke.points[[0, -1]])):
             near = index.query(end, "dwithin", reach).tolist()
-            for target in {*near, *members.get(stroke.group or "", ())}:
+            for target in {*near, *members.get(stroke.group, ())}:
                 gap = end.distance(targets[target]) + handicaps[target] + backwards * _SLACK / 2
                 joints.append(_Joint(gap, number, bool(backwards), target))
     return joints
