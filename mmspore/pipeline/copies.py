@@ -1,5 +1,6 @@
 """Files that hold the same picture, such as a TIFF and its JPEG, which must be counted once."""
 
+import math
 from collections import defaultdict
 from collections.abc import Callable
 from contextlib import suppress
@@ -8,6 +9,7 @@ import numpy as np
 
 from mmspore.assay.grouping import Grouping
 from mmspore.errors import UserError
+from mmspore.io.images import image_info
 from mmspore.io.images.likeness import is_same_picture, likely_copies
 
 from .sources import ImageError, Source
@@ -41,7 +43,9 @@ def find_copies(
         for later, earlier in likely_copies(np.stack([by_name[name] for name in names])):
             copy, kept = names[later], copies.get(names[earlier], names[earlier])
             with suppress(ImageError):
-                if is_same_picture(source.read(copy), source.read(names[earlier])):
+                if _are_one_size(source, copy, names[earlier]) and is_same_picture(
+                    source.read(copy), source.read(names[earlier])
+                ):
                     copies[copy] = kept
     for copy, kept in copies.items():
         if not sheet.loc[copy, grouping.treatment].equals(sheet.loc[kept, grouping.treatment]):
@@ -51,3 +55,9 @@ def find_copies(
                 "in a sample sheet."
             )
     return dict(sorted(copies.items()))
+
+
+def _are_one_size(source: Source, *names: str) -> bool:
+    """Files that each state another pixel size were taken apart, however alike they look."""
+    one, other = (image_info(source.images[name]).um_per_px for name in names)
+    return not (one and other) or math.isclose(one, other, rel_tol=0.05)

@@ -83,6 +83,14 @@ def test_copies_in_two_treatments_are_refused_unless_they_are_two_times(fields, 
     assert (count(samples="sheet.csv").images.status == "ok").all()
 
 
+def test_files_with_their_own_pixel_sizes_are_no_copies(fields, labelled):
+    for zoom in (1, 2):
+        per_cm = (10_000 * zoom,) * 2
+        labelled(f"x{zoom}.tif", fields[0], zoom, resolution=per_cm, resolutionunit="CENTIMETER")
+    first, second = count().images.itertuples()
+    assert (first.spores, first.tube_length) == pytest.approx((second.spores, second.tube_length))
+
+
 def test_fields_on_one_background_are_no_copies(fields, labelled):
     for number in range(3):
         field = drawn(0)
