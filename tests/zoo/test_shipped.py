@@ -95,7 +95,7 @@ def test_pollen_on_real_images(real_data):
 
 
 def test_magnaporthe_on_real_images(real_data):
-    metrics = score("compact_detector.py", "magnaporthe", data=real_data / "magnaporthe")
+    metrics = score("shipped/magnaporthe.py", "magnaporthe", data=real_data / "magnaporthe")
     assert metrics["AP50"] >= 0.88
     assert metrics["count_error"] <= 4
 
