@@ -88,7 +88,8 @@ def test_files_with_their_own_pixel_sizes_are_no_copies(fields, labelled):
         per_cm = (10_000 * zoom,) * 2
         labelled(f"x{zoom}.tif", fields[0], zoom, resolution=per_cm, resolutionunit="CENTIMETER")
     first, second = count().images.itertuples()
-    assert (first.spores, first.tube_length) == pytest.approx((second.spores, second.tube_length))
+    assert first.spores == second.spores
+    assert first.tube_length == pytest.approx(second.tube_length, abs=0.01)  # Labels are rounded.
 
 
 def test_fields_on_one_background_are_no_copies(fields, labelled):
