@@ -12,6 +12,7 @@ def benchmark(
     *,
     work_dir: Path | str | None = None,
     data: Path | str | None = None,
+    germlings: Sequence[Path | str] = (),
     peer_python: Path | str | None = None,
     peer_weights: Path | str | None = None,
     images: int = 200,
@@ -24,5 +25,5 @@ def benchmark(
     With `prepare`, the files of the CPU rows are made and nothing is timed.
     """
     names, folder = row_names(rows), Path(work_dir or out).absolute() / ".benchmark"
-    bench = open_bench(folder, data, peer_python, peer_weights, images, minutes)
+    bench = open_bench(folder, data, peer_python, peer_weights, images, minutes, germlings)
     return time_rows(bench, names, Path(out), prepare)

@@ -40,8 +40,9 @@ class Bench:
         images: int,
         minutes: float,
         stored: Stored,
+        germlings: Sequence[Path] = (),
     ) -> None:
-        self.files = Files(folder / "files", data, images)
+        self.files = Files(folder / "files", data, images, germlings)
         self.peer_python, self.peer_weights = peer_python, peer_weights
         self.images, self.minutes, self.stored = images, minutes, stored
         # Whether commands may see a GPU, and the `time.monotonic()` by which they must end.

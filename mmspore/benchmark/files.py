@@ -13,7 +13,7 @@ import numpy as np
 
 from mmspore.errors import UserError
 from mmspore.io.files import writing
-from mmspore.io.images import read_image, write_image
+from mmspore.io.images import is_image, read_image, write_image
 from mmspore.io.labels import read_labels
 from mmspore.io.labels.conversion import write_labels
 from mmspore.io.labels.yolo import write_yolo
@@ -29,9 +29,15 @@ _ROLL = 53  # px: a prime, so that no roll comes round again
 
 
 class Files:
-    """`data` is the maize pollen set. Without it, simulated Botrytis stands in."""
+    """`data` is the maize pollen set. Each of `germling_sets` has `images` and `examples.json`.
 
-    def __init__(self, folder: Path, data: Path | None, images: int) -> None:
+    Without them, simulated Botrytis stands in.
+    """
+
+    def __init__(
+        self, folder: Path, data: Path | None, images: int, germling_sets: Sequence[Path] = ()
+    ) -> None:
+        self.germling_sets = germling_sets
         self._folder, self.data, self._images = folder, data, images
 
     def kept(self, name: str, recipe: object, make: Callable[[Path], object]) -> Path:
@@ -64,6 +70,22 @@ class Files:
     def fusarium(self) -> tuple[Field, ...]:
         count = min(self._images, _MOST_SIMULATED)
         return self._as_bmp(self.simulated("fusarium", count, size=CAMERA))
+
+    @cached_property
+    def germlings(self) -> tuple[Path, Path]:
+        """A folder of images, and the examples to measure them by."""
+        if not self.germling_sets:
+            count = min(self._images, _MOST_SIMULATED)
+            fields = read_labels(self.simulated("botrytis", count, size=CAMERA)).fields
+            return self.repeated(fields, count), fields[0].path.with_suffix(".json")
+
+        def make(folder: Path) -> None:
+            for number, each in enumerate(self.germling_sets):
+                for path in filter(is_image, (each / "images").iterdir()):
+                    shutil.copyfile(path, folder / f"{number}-{path.name}")
+
+        images = self.kept("germlings", list(map(str, self.germling_sets)), make)
+        return images, self.germling_sets[0] / "examples.json"
 
     def repeated(self, fields: Sequence[Field], count: int) -> Path:
         """A folder of `count` files: `fields`, then the same again, rolled further each time.

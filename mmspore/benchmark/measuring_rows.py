@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from mmspore.io.files import file_digest
+from mmspore.io.images import image_size, is_image
 from mmspore.records import Field
 
 from .accuracy import PEER_THRESHOLDS, average_precision, counting_errors, read_boxes
@@ -16,7 +17,7 @@ from .results import Line, RowResult, Target, least, line
 
 _LOW_SCORE = 0.001
 _GPU_FILES = 3000
-_CLASSES = ("Ag", "Ng")
+_CLASSES, _SEGMENTER = ("Ag", "Ng"), "yolo11n-seg"
 
 
 @dataclass(frozen=True)
@@ -45,9 +46,11 @@ _ON_GPU = (_DEFAULTS, _Setting("batches of 32, half precision", dict(batch=32, h
 
 def prepare(bench: Bench) -> None:
     bench.files.repeated(bench.files.pollen, bench.images)
-    bench.files.repeated(bench.files.fusarium, bench.images // 2)
+    fusarium = bench.files.repeated(bench.files.fusarium, bench.images // 2)
+    germlings, _ = bench.files.germlings
     if bench.peer_python:
-        bench.untrained("yolo11n-pose", _CLASSES)
+        for setting in (*_at_1280_px(fusarium), *_at_1280_px(germlings)):
+            bench.exported(bench.untrained(_SEGMENTER, _CLASSES), setting.export)
         for setting in _ON_CPU[1:]:
             bench.exported(_yolo11n(bench), setting.export)
         if bench.peer_weights:
@@ -97,22 +100,42 @@ def one_image(bench: Bench, result: RowResult) -> None:
     result.lines.append(line(f"mmspore, `{model}`, with overlay and report", cost))
 
 
+def germling(bench: Bench, result: RowResult) -> None:
+    images, examples = bench.files.germlings
+    width, height = image_size(_pictures(images)[0])
+    kind = "real" if bench.files.germling_sets else "simulated"
+    result.notes.append(f"{len(_pictures(images))} {kind} files of {width}×{height}.")
+    result.lines.append(_ours(bench, "`germling`", "germling", images, "--examples", examples)[0])
+    _beside_segmenter(bench, result, images)
+
+
 def fusarium(bench: Bench, result: RowResult) -> None:
     truth, count = bench.files.fusarium, bench.images // 2
     images, spores = bench.files.repeated(truth, count), sum(len(f.objects) for f in truth)
     result.notes.append(
-        f"{count} simulated BMP files of 1600×1200, with {spores / len(truth):.0f} spores each. "
-        "YOLO11n-pose is untrained: it finds nothing, which only saves it time."
+        f"{count} simulated BMP files of 1600×1200, with {spores / len(truth):.0f} spores each."
     )
-    ours, table = _ours(bench, "`fusarium`, with keypoints", "fusarium", images)
+    ours, table = _ours(bench, "`fusarium`, with tubes", "fusarium", images)
     result.lines.append(ours | counting_errors(table, truth[:count]))
+    _beside_segmenter(bench, result, images)
+
+
+def _beside_segmenter(bench: Bench, result: RowResult, images: Path) -> None:
     if bench.peer_python:
-        weights = bench.untrained("yolo11n-pose", _CLASSES)
+        result.notes.append("YOLO11n-seg is untrained: it finds nothing, which only saves it time.")
+        weights, settings = bench.untrained(_SEGMENTER, _CLASSES), _at_1280_px(images)
         result.lines += [
-            run for run, _ in _peer(bench, result, images, [_DEFAULTS], weights, "pose")
+            run for run, _ in _peer(bench, result, images, settings, weights, "segment")
         ]
-    speed = least(result.lines[1:]) / ours["seconds"]
-    result.targets.append(Target("Speed over YOLO11n-pose", speed, "≥", 2))
+    speed = least(result.lines[1:]) / result.lines[0]["seconds"]
+    result.targets.append(Target("Speed over YOLO11n-seg at 1280 px", speed, "≥", 2))
+
+
+def _at_1280_px(images: Path) -> list[_Setting]:
+    """Its quickest runtime on a CPU, with no padding."""
+    size = image_size(_pictures(images)[0])
+    fitted = dict(imgsz=[round(40 * side / max(size)) * 32 for side in size[::-1]])
+    return [_Setting("OpenVINO", fitted, dict(fitted, format="openvino"))]
 
 
 def gpu_measuring(bench: Bench, result: RowResult) -> None:
@@ -222,9 +245,13 @@ def _described(bench: Bench) -> str:
     return f"{'real pollen' if bench.files.data else 'simulated Botrytis'} 1600×1200 BMP"
 
 
+def _pictures(folder: Path) -> list[Path]:
+    return sorted(filter(is_image, folder.iterdir()))
+
+
 def _warm(images: Path) -> int:
     """Read each distinct file, so that neither side waits for the disk. Returns the count."""
-    paths = list(images.glob("*.bmp"))
+    paths = _pictures(images)
     for path in {path.stat().st_ino: path for path in paths}.values():
         path.read_bytes()
     return len(paths)

@@ -38,6 +38,7 @@ CPU_ROWS: dict[str, Row] = {
     "one-image": measuring_rows.one_image,
     "pollen": measuring_rows.pollen,
     "imported": measuring_rows.imported,
+    "germling": measuring_rows.germling,
     "fusarium": measuring_rows.fusarium,
     "scaling": growth_rows.scaling,
     "train-speed": training_rows.cpu_speed,
@@ -78,6 +79,7 @@ def open_bench(
     peer_weights: Path | str | None,
     images: int,
     minutes: float,
+    germlings: Sequence[Path | str] = (),
 ) -> Bench:
     if images < _LEAST_IMAGES:
         raise UserError(f"--images {images}: give at least {_LEAST_IMAGES}")
@@ -90,8 +92,12 @@ def open_bench(
     elif find_spec("ultralytics"):
         peer_python = sys.executable
     data, peer_python, peer_weights = map(_existing, (data, peer_python, peer_weights))
+    sets = [Path(each).absolute() for each in germlings]
+    for each in sets:
+        _existing(each / "examples.json")
+        _existing(each / "images")
     with writing(folder):
-        return Bench(folder, data, peer_python, peer_weights, images, minutes, _stored)
+        return Bench(folder, data, peer_python, peer_weights, images, minutes, _stored, sets)
 
 
 def time_rows(bench: Bench, names: Sequence[str], out: Path, prepare: bool) -> Benchmark:

@@ -7,13 +7,20 @@ def add_arguments(parser: ArgumentParser) -> None:
         "rows",
         nargs="*",
         metavar="ROW",
-        help="cpu (one-image, pollen, imported, fusarium, scaling, train-speed, commands), "
-        "gpu (gpu-latency, gpu-measure, gpu-train), any of those, or train-pollen. "
+        help="cpu (one-image, pollen, imported, germling, fusarium, scaling, train-speed, "
+        "commands), gpu (gpu-latency, gpu-measure, gpu-train), any of those, or train-pollen. "
         "Default: cpu gpu",
     )
     add("--out", default="work_dirs/benchmark", metavar="DIR", help="default: %(default)s")
     add("--work-dir", metavar="DIR", help="keeps the files for later runs (default: --out)")
     add("--data", metavar="PATH", help="the maize pollen set (default: simulated files)")
+    add(
+        "--germlings",
+        action="append",
+        default=[],
+        metavar="DIR",
+        help="holds images/ and examples.json; may be repeated (default: simulated files)",
+    )
     add(
         "--peer-python",
         metavar="PYTHON",

@@ -20,13 +20,10 @@ def version(out):
 
 def untrained(design, classes, out):
     import torch
-    from ultralytics.nn.tasks import DetectionModel, PoseModel
+    from ultralytics.nn.tasks import DetectionModel, SegmentationModel
 
-    task = "pose" if design.endswith("pose") else "detect"
-    if task == "pose":
-        model = PoseModel(f"{design}.yaml", nc=len(classes), data_kpt_shape=(4, 3), verbose=False)
-    else:
-        model = DetectionModel(f"{design}.yaml", nc=len(classes), verbose=False)
+    task, kind = ("segment", SegmentationModel) if "-seg" in design else ("detect", DetectionModel)
+    model = kind(f"{design}.yaml", nc=len(classes), verbose=False)
     model.names = dict(enumerate(classes))
     torch.save(dict(model=model.eval(), train_args=dict(task=task)), out)
 
