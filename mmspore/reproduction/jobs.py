@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
+from mmengine import Config
 from mmengine.device import get_device
 
 from mmspore.apis.train import train
@@ -16,7 +17,8 @@ from mmspore.engine.checkpoint.models import open_runtime
 from mmspore.engine.config.files import read_config
 from mmspore.engine.deploy.runtimes import TorchRuntime
 from mmspore.engine.runner.runner import BEST, LAST
-from mmspore.engine.runner.test_run import score_on_fields
+from mmspore.engine.runner.step_runner import fixed_part
+from mmspore.engine.runner.test_run import Scored, score_on_fields
 from mmspore.inference.scale import sample_like
 from mmspore.inference.spec import ModelSpec
 from mmspore.io.images import read_image, write_image
@@ -82,14 +84,20 @@ def _score(folder: Path, imports: Sequence[str]) -> dict[str, Any]:
     history = log.dropna(subset="AP50") if "AP50" in log else log[:0]
     history = history.assign(epoch=history.step * batch / len(checkpoint.training_images))
     curves = history.filter(["epoch", "precision", "recall", "AP50", "AP50_95"])
-    precision = half_precision(cfg.get("amp"), cfg.get("cpu_amp", False)) or torch.float32
     return dict(
         metrics=metrics | count_operations(scored, diameter),
         classes=scored.spec.classes,
         history=curves.to_dict("list"),
         input=_input(scored.spec),
-        hardware=f"{_hardware()}, {str(precision).removeprefix('torch.')}",
+        hardware=f"{_hardware()}, {_precision(cfg, scored)}",
     )
+
+
+def _precision(cfg: Config, scored: Scored) -> str:
+    if not fixed_part(scored.model):  # A stock detector takes half precision on request only.
+        return "mixed precision" if cfg.get("amp") else "float32"
+    dtype = half_precision(cfg.get("amp"), cfg.get("cpu_amp", False)) or torch.float32
+    return str(dtype).removeprefix("torch.")
 
 
 def _input(spec: ModelSpec) -> str:

@@ -92,6 +92,8 @@ def _process_for(device: str | None) -> ProcessPoolExecutor:
     """It lasts for many jobs, since importing MMLab takes longer than a small one."""
     # Memory that PyTorch keeps for the next job is no leak.
     settings = dict(LOKY_MAX_MEMORY_LEAK_SIZE="1e15", PYTHONIOENCODING="utf-8")
+    # As `train` does, glibc keeps one step's memory for the next: see mallopt(3).
+    settings |= dict(MALLOC_MMAP_MAX_="0", MALLOC_TRIM_THRESHOLD_=str(2**40))
     if device is not None:
         settings["CUDA_VISIBLE_DEVICES"] = device
     return ProcessPoolExecutor(1, initializer=_set_up, initargs=(os.getpid(),), env=settings)
