@@ -98,8 +98,9 @@ class Histories:
             # leaving such spores out from the start biases no rate. Their later loss would.
             centres = box_centres(boxes + shift)
             counted &= ~((centres < 0) | (centres > [field.width, field.height])).any(axis=1)
-            for row in np.flatnonzero(np.isnan(calls[:, frame])) if objects.tubes else ():
-                gaps = abs(objects.tubes.lines.points - box_centres(last_boxes[row] + shift))
+            on_tubes = objects.tubes.lines.points if objects.tubes else np.empty((0, 2))
+            for row in np.flatnonzero(np.isnan(calls[:, frame])):
+                gaps = abs(on_tubes - box_centres(last_boxes[row] + shift))
                 covered[row, frame] = (gaps < box_sizes(last_boxes[row]) / 2).all(axis=1).any()
         first = first_germinated(calls, sure)
         lengths[np.arange(len(frames)) < first[:, None]] = np.nan
@@ -213,7 +214,7 @@ def _longest_rise(values: np.ndarray) -> np.ndarray:
     """The places of the most values that keep rising, NaN aside."""
     ends: list[float] = []
     runs: list[list[int]] = []
-    for place in np.flatnonzero(np.isfinite(values)):
+    for place in np.flatnonzero(np.isfinite(values)).tolist():
         size = bisect_left(ends, values[place] * (1 - _LEAST_GAIN))
         ends[size : size + 1] = [values[place]]
         runs[size : size + 1] = [[*(runs[size - 1] if size else ()), place]]

@@ -60,7 +60,7 @@ class _TrackCounting(Counting):
 
 
 class TimeLapseRun(GerminationRun):
-    tables = (*GerminationRun.tables, "tracks")
+    tables = (*GerminationRun.tables, "tracks")  # type: ignore[assignment]
     responses = (*GerminationRun.responses, "growth_rate")
 
     def __init__(self, options: GerminationOptions) -> None:

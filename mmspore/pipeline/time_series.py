@@ -132,11 +132,11 @@ def _times(
         if not step:
             raise UserError(f"--interval {options.interval}: it must be above 0")
         for name, seconds in stamps.items():
-            own = np.median(np.diff(seconds) / np.diff(places[name])) / TIMES[unit].size
-            if abs(own / step - 1) > _ROUNDING:
+            usual = np.median(np.diff(seconds) / np.diff(places[name])) / TIMES[unit].size
+            if abs(usual / step - 1) > _ROUNDING:
                 raise UserError(
-                    f"{name} says that its frames are {own:.3g} {unit} apart, not {step:g}.\nLeave "
-                    "out --interval or, if the file is wrong, add --ignore-file-calibration."
+                    f"{name} says that its frames are {usual:.3g} {unit} apart, not {step:g}.\n"
+                    "Leave out --interval or, if the file is wrong, add --ignore-file-calibration."
                 )
         # Positions are taken one after another, so one interval lines their frames up.
         return {name: step * places[name] for name in frames}, unit

@@ -42,7 +42,7 @@ def track_tile(
     image: np.ndarray, field: Field, track: int, germinated: bool, reach: float, side: int
 ) -> np.ndarray:
     """A square of `side` px that shows `reach` px to each side of a spore. Grey if it is unseen."""
-    own = field.objects[field.objects.tracks == track]
+    own = field.objects[np.flatnonzero(field.objects.tracks == track)]
     if not len(own):
         return np.full((side, side, 3), 225, np.uint8)
     size = int(min(2 * reach, *image.shape[:2]))

@@ -92,8 +92,8 @@ def _series(tiff: TiffFile, array: TiffPageSeries, metadata: TiffMetadata) -> It
     def read(index: dict[str, int]) -> np.ndarray:
         pixels = _decoded(tiff, array, page_number(index))
         # To depth, sample, rows and columns, however the samples are stored.
-        volume = pixels.reshape(key.shaped).transpose(1, 0, 4, 2, 3)
-        volume = volume.reshape(-1, key.samplesperpixel, key.imagelength, key.imagewidth)
+        stored = pixels.reshape(key.shaped).transpose(1, 0, 4, 2, 3)
+        volume = stored.reshape(-1, key.samplesperpixel, key.imagelength, key.imagewidth)
         samples = volume[index.get(DEPTH, 0) if key.imagedepth > 1 else 0]
         return upright(_light(samples[index.get(within, 0) :], key), orientation)
 
@@ -123,6 +123,8 @@ def _axes(array: TiffPageSeries, states_depth: bool) -> tuple[dict[str, int], st
     while named and math.prod(size for _, size in named) > key.size:
         axis, size = named.pop(0)
         across[axis] = across.get(axis, 1) * size
+    if across.keys() & {"Y", "X"}:
+        raise ValueError("its rows were saved as pages; save it with the channels first")
     # Two samples are grey and transparency, unless the file names them.
     within = next((axis for axis, size in named if axis not in "YXS" and size > 1), "")
     if key.photometric not in _GREY or key.samplesperpixel == 1:
