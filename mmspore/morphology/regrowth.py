@@ -91,12 +91,16 @@ class _Scene:
         for run in np.split(free, breaks) if len(free) else ():
             first, last = int(run[0]), int(run[-1])
             stretch = points[first : last + 1]
-            gaps = [np.linalg.norm(_resampled(own) - stretch[0], axis=1).min() for own, _ in tree]
+            # (lines, points) from each point of the stretch to each of the spore's own lines.
+            apart = np.array([KDTree(_resampled(own)).query(stretch)[0] for own, _ in tree])
+            # What runs beside its own tube is that tube, which has shifted a little.
+            if tree and np.median(apart.min(axis=0)) < 2.5 * _WIDTH:
+                continue
             is_long = len(run) > 2 * _WIDTH / _SPACING
             if leaves_body and first <= 1 and (is_long or last == len(points) - 1):
                 tree.append((points[: last + 1], -1))
-            elif is_long and min(gaps, default=1) < 2 * _WIDTH:
-                tree.append((points[max(first - 2, 0) : last + 1], int(np.argmin(gaps))))
+            elif is_long and tree and apart[:, 0].min() < 2 * _WIDTH:
+                tree.append((points[max(first - 2, 0) : last + 1], int(apart[:, 0].argmin())))
             else:
                 continue
             self.claim(tree[-1][0])

@@ -87,7 +87,8 @@ class TimeLapse:
         slide = Slide(self.size)
         for number, spore in enumerate(self._at(frame)):
             paint_spore(stream(1, number), slide, self.strain, spore)
-        scatter_clutter(stream(2), slide, self.strain.diameter, self.strain.wall)
+        strain = self.strain
+        scatter_clutter(stream(2), slide, strain.diameter, strain.wall, not strain.is_long)
         image = self.optics.expose(stream(3), slide)
         noise = stream(4, frame).normal(0, _NOISE, (*image.shape[:2], 1))
         return (image + noise).clip(0, 255).astype(np.uint8)

@@ -11,7 +11,7 @@ from mmspore.assay.spores import measure_spores
 from mmspore.morphology.time_lapse import follow_spores
 from mmspore.morphology.tracks import find_shift
 from mmspore.records import NO_TRACK, Field, ImageRef, Objects, Tubes
-from mmspore.simulation.settings import FieldSettings
+from mmspore.simulation.settings import FieldSettings, stream
 from mmspore.simulation.species import SPECIES
 from mmspore.simulation.time_lapses import TimeLapse
 
@@ -67,6 +67,15 @@ def frames_late(seed):
     totals, germinated = np.transpose([histories.counts(frame) for frame in range(14)])
     assert (np.diff(germinated / totals) >= 0).all()
     return late[histories.counted]
+
+
+def test_a_simulated_frame_shows_its_spores_where_the_drift_has_put_them():
+    options = dict(size=(160, 128), diameter=20, spores=4, optics="bright")
+    truth = TimeLapse.random(stream(0), FieldSettings.of(SPECIES["botrytis"], **options), 6)
+    changed = abs(truth.image(5).astype(int) - truth.image(0)).max(axis=2) > 20
+    for left, top, right, bottom in truth.objects(5).boxes.astype(int):
+        assert changed[top:bottom, left:right].any()
+    assert changed.mean() < 0.3
 
 
 def test_tubes_go_straight_on_at_a_crossing_where_single_frames_swap_them():
