@@ -118,4 +118,5 @@ class Lab:
 def lab(tmp_path, monkeypatch, capsys):
     lab = Lab(tmp_path, capsys)
     monkeypatch.setattr(ModelChoice, "load", lambda choice: lab.load())
+    monkeypatch.setattr("mmspore.pipeline.manual.training_images_of", lambda weights: ())
     return lab
