@@ -16,5 +16,5 @@ train_dataloader = dict(
 )
 # These sets' boxes are loose, and the outlines should follow the walls.
 model = dict(head=dict(box_share=0.1))
-train_cfg = dict(steps=30000)
+train_cfg = dict(steps=22000)
 smoke = {"train_dataloader.dataset.labelled": None}

@@ -5,6 +5,9 @@ _base_ = "../germling.py"
 load_from = "germling"
 fields = dict(kind="botrytis", boxes="body", images=100, size=(1024, 768), seed=2)
 data = dict(name="Botrytis", simulated=dict(fields, _delete_=True))
+# These stand in for it when a config of their kind starts from `botrytis`.
+measuring = dict(companions=dict(detection="botrytis_boxes"))
+model = dict(head=dict(box_share=0.2))
 
 other = dict(foreign=(1, 1))
 train_dataloader = dict(
@@ -16,7 +19,7 @@ train_dataloader = dict(
             wild_botrytis=dict(weight=15, kind="botrytis", tube_length=(0.7, 6), wild=True),
             fusarium=dict(weight=0),
             wild_fusarium=dict(other, weight=3),
-            enlarged=dict(weight=4, kind="botrytis", wild=True, foreign=(3, 6)),
+            enlarged=dict(weight=4, kind="botrytis", wild=True, foreign=(2.2, 4.5)),
         ),
         labelled=dict(
             slender=dict(other, weight=5, path="data/species", only=["fusarium", "exserohilum"]),
@@ -26,6 +29,6 @@ train_dataloader = dict(
         pipeline=[dict(type="mmspore.GermlingCrop", size=128, unguided=0)],
     )
 )
-train_cfg = dict(steps=2000, val_interval=5000)
+train_cfg = dict(steps=1500, val_interval=5000)
 optim_wrapper = dict(optimizer=dict(lr=6e-4))
 smoke = {"train_dataloader.dataset.labelled": None}

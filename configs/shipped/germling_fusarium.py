@@ -5,6 +5,9 @@ _base_ = "../germling.py"
 load_from = "germling"
 fields = dict(_delete_=True, kind="fusarium", images=200, size=(640, 512), seed=2)
 data = dict(name="Fusarium", simulated=fields)
+# These stand in for it when a config of their kind starts from `fusarium`.
+measuring = dict(companions=dict(detection="fusarium_boxes", keypoints="fusarium_keypoints"))
+model = dict(head=dict(box_share=0.2))
 
 other = dict(foreign=(1, 1))
 train_dataloader = dict(
@@ -16,11 +19,11 @@ train_dataloader = dict(
             fusarium=dict(weight=30, tube_length=(0.7, 6)),
             wild_fusarium=dict(weight=10),
             stout=dict(other, weight=3, slenderness=(1, 2.5)),
-            enlarged=dict(weight=2, kind="fusarium", wild=True, foreign=(3, 6)),
+            enlarged=dict(weight=2, kind="fusarium", wild=True, foreign=(2.8, 5)),
         ),
         labelled=dict(
             fusarium=dict(
-                weight=17,
+                weight=19,
                 path="data/species",
                 only=["fusarium"],
                 dormant=True,
@@ -34,6 +37,6 @@ train_dataloader = dict(
         pipeline=[dict(type="mmspore.GermlingCrop", size=128, unguided=0)],
     )
 )
-train_cfg = dict(steps=8000, val_interval=5000)
+train_cfg = dict(steps=10000, val_interval=5000)
 optim_wrapper = dict(optimizer=dict(lr=1e-3))
 smoke = {"train_dataloader.dataset.labelled": None}
