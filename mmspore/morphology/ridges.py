@@ -18,10 +18,10 @@ from .peaks import as_xy, cell_centres, coarse_cells, sample, summit
 _LEAST_LINE, _SURE_LINE = 0.1, 0.55
 _LEAST_DIRECTION = 0.3
 _HEADINGS = np.exp(2j * np.pi * np.arange(maps.DIRECTIONS) / maps.DIRECTIONS)
-_STEP, _LEAP = 4.5, 13  # px: the longest step along an unbroken line, and across a gap
+_STEP, _LEAP = 4.5, 15  # px: the longest step along an unbroken line, and across a gap
 _SHARPEST = 0.95  # radians between a step and the heading at either end
 # Costs: of a pixel, more where it is faint, in a gap or against the growth; of a squared radian.
-PIXEL_COST, _FAINT_COST, _GAP_COST, _BACKWARD_COST, _TURN_COST = 0.004, 0.05, 0.14, 0.06, 1.5
+_PIXEL_COST, _FAINT_COST, _GAP_COST, _BACKWARD_COST, _TURN_COST = 0.004, 0.035, 0.09, 0.025, 1.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,7 +39,15 @@ class Nodes:
 
     @classmethod
     def at(cls, places: np.ndarray, headings: np.ndarray) -> Self:
-        return cls(places, headings, np.full(len(places), PIXEL_COST))
+        return cls(places, headings, np.full(len(places), _PIXEL_COST))
+
+    @classmethod
+    def any_way(cls, places: np.ndarray) -> Self:
+        return cls.at(places, np.zeros_like(places))
+
+
+def unit(vectors: np.ndarray) -> np.ndarray:
+    return np.asarray(vectors / np.maximum(abs(vectors), 1e-9))
 
 
 def growth_at(coarse: np.ndarray, places: np.ndarray) -> np.ndarray:
@@ -70,7 +78,7 @@ def ridge_nodes(fine: np.ndarray, coarse: np.ndarray) -> Nodes:
     # One cell in each row or column holds the crest.
     on = abs(offsets) <= 0.55 * np.maximum(abs(headings.real), abs(headings.imag))
     places, headings, forward = (places + offsets * across)[on], headings[on], forward[on]
-    tolls = PIXEL_COST + _FAINT_COST * np.log(_SURE_LINE / heights[on]).clip(0)
+    tolls = _PIXEL_COST + _FAINT_COST * np.log(_SURE_LINE / heights[on]).clip(0)
     doubts = np.log(0.3 / np.maximum([forward, 1 - forward], 0.02)).clip(0)
     return Nodes(
         np.tile(places, 2),
