@@ -35,7 +35,7 @@ train_dataloader = dict(
             # Far too large to be bodies, so that the search for an image's scale can tell.
             enlarged=dict(weight=3, foreign=(2.2, 4.5)),
         ),
-        own_share=0.75,
+        own_share=0.6,
         pipeline=[dict(type="mmspore.GermlingCrop", size=128)],
     ),
 )
@@ -43,5 +43,6 @@ val_dataloader = dict(dataset=dict(type="mmspore.GermlingDataset"))
 val_cfg = dict(type="mmspore.MeasureLoop")
 val_evaluator = dict(type="mmspore.GermlingMetric")
 
-optim_wrapper = dict(optimizer=dict(lr=1.5e-3, weight_decay=0.03))
+# This rate suits fine-tuning. From scratch, 1.5e-3 gets further.
+optim_wrapper = dict(optimizer=dict(lr=2e-4, weight_decay=0.03))
 cpu_amp = True

@@ -16,5 +16,6 @@ train_dataloader = dict(
 )
 # These sets' boxes are loose, and the outlines should follow the walls.
 model = dict(head=dict(box_share=0.1))
+optim_wrapper = dict(optimizer=dict(lr=1.5e-3))
 train_cfg = dict(steps=22000)
 smoke = {"train_dataloader.dataset.labelled": None}

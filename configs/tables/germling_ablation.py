@@ -6,6 +6,7 @@ data = dict(
     simulated=dict(kind="germlings", images=400, size=(448, 448), diameter=(16, 36), seed=0)
 )
 
+options = {"optim_wrapper.optimizer.lr": 2e-3}
 rows = {
     "Whole model": "germling.py",
     "Examples' shapes only": dict(config="germling.py", options={"model.encoder.pictures": False}),

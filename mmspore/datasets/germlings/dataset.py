@@ -58,7 +58,7 @@ class GermlingDataset(DetectionDataset):
         data: dict,
         drawn: dict[str, dict] | None = None,
         labelled: dict[str, dict] | None = None,
-        own_share: float = 0.75,
+        own_share: float = 0.6,
         fixed_examples: bool = False,
         **options: Any,
     ) -> None:
