@@ -29,6 +29,6 @@ train_dataloader = dict(
         pipeline=[dict(type="mmspore.GermlingCrop", size=128, unguided=0)],
     )
 )
-train_cfg = dict(steps=1500, val_interval=5000)
+train_cfg = dict(steps=1200, val_interval=5000)
 optim_wrapper = dict(optimizer=dict(lr=6e-4))
 smoke = {"train_dataloader.dataset.labelled": None}

@@ -69,7 +69,7 @@ class Examples:
     def inputs(self) -> dict[str, np.ndarray]:
         pictures = np.full((len(self.shapes), shown.SIDE, shown.SIDE, 3), 128, np.uint8)
         for picture, text in zip(pictures, self.pictures, strict=False):
-            picture.flat = np.frombuffer(base64.b64decode(text), np.uint8)
+            picture[:] = np.frombuffer(base64.b64decode(text), np.uint8).reshape(picture.shape)
         numbers = shown.numbers(np.multiply(self.shapes, (self.zoom, 1)), bool(self.pictures))
         return dict(pictures=pictures[None], numbers=numbers[None])
 
@@ -80,7 +80,8 @@ def describe_examples(marked: Iterable[tuple[np.ndarray, Objects]]) -> Examples:
     for image, objects in marked:
         count = min(len(objects), _MOST_EXAMPLES - len(bodies))
         for index in np.linspace(0, len(objects), count, endpoint=False).astype(int):
-            box, outline = objects.boxes[index], objects.contours and objects.contours[index]
+            box = objects.boxes[index]
+            outline = None if objects.contours is None else objects.contours[index]
             bodies.append((image, box, shown.body_shape(image, box, outline)))
         if len(bodies) == _MOST_EXAMPLES:
             break

@@ -70,7 +70,7 @@ class MapView:
         """Those whose middle is in the image."""
         bodies = find_bodies(self.fine, self.coarse, max(least_score, _FAINTEST_BODY))
         centres = as_xy(bodies.outlines.mean(axis=1))
-        return bodies[((centres >= 0) & (centres <= self.size)).all(axis=1)]
+        return bodies[np.flatnonzero(((centres >= 0) & (centres <= self.size)).all(axis=1))]
 
     def tubes(self, bodies: Bodies, marked: np.ndarray | None = None) -> Tubes:
         trees = grow_trees(self.fine, self.coarse, bodies, self.size, marked)

@@ -37,7 +37,7 @@ def find_roots(
     taken: dict[int, list[int]] = {}
     worths = _ROOT_WORTH * np.log2(heights / _EVEN_ROOT)
     odds = _FIRST_WORTH + _CALL_WORTH * logit(bodies.germinated.clip(0.01, 0.99))
-    for index in np.flatnonzero(on_wall):  # highest first
+    for index in np.flatnonzero(on_wall).tolist():  # highest first
         others = taken.setdefault(owners[index], [])
         if not others:
             worths[index] += odds[owners[index]]

@@ -254,7 +254,7 @@ class Strain:
         # The outline starts inside the body, so that the two join without a gap.
         root = base - outward * min(width * (1.2 if place is None else 0.6), body.width)
         outlines = [hypha(np.vstack([root, line]), width, self._swell(rng, reach / width))]
-        branches = []
+        branches: list[np.ndarray] = []
         for _ in range(3 if self.wild else 1):
             if reach < (6 + 8 * len(branches)) * width or rng.random() >= self.branching:
                 break

@@ -66,7 +66,7 @@ class GermlingDataset(DetectionDataset):
         self.sources: list[DrawnScenes | LabelledScenes] = []
         self.foreign: dict[int, tuple[float, float]] = {}
         self.examples = own_examples(self.spec) if fixed_examples else None
-        weights = []
+        weights: list[float] = []
         for entry in map(dict, [*(drawn or {}).values(), *(labelled or {}).values()]):
             if weight := entry.pop("weight"):
                 if zooms := entry.pop("foreign", None):

@@ -9,7 +9,7 @@ import numpy as np
 from mmspore.datasets.base import ImageCache
 from mmspore.io.images import read_image
 from mmspore.morphology import examples, maps
-from mmspore.records import Field, class_key, in_classes
+from mmspore.records import Field, Tubes, class_key, in_classes
 from mmspore.records.geometry import box_centres, box_iou, enclosing_box
 from mmspore.simulation.grafts import graft_tubes
 from mmspore.simulation.lines import in_view
@@ -110,7 +110,7 @@ class LabelledScenes:
             calls = np.isin(field.classes, positive)[objects.labels].astype(float)
         drawn = objects.contours
         outlines = [o if len(o) > 2 else None for o in drawn] if drawn else [None] * count
-        trees = objects.tubes or [[]] * count
+        trees = objects.tubes or Tubes.pack([()] * count)
         germlings = [
             Germling(box, outline, 1.0 if tree else call, tree)
             for box, outline, call, tree in zip(objects.boxes, outlines, calls, trees, strict=True)

@@ -57,7 +57,9 @@ class Scene:
         """Enlarged about its middle, with nothing in it to find."""
         margin = int(SIDE * (1 - 1 / zoom) / 2)
         image = cv2.resize(self.image[margin : SIDE - margin, margin : SIDE - margin], (SIDE, SIDE))
-        return replace(self, image=image, marks=Marks.of([]), known=self.known * np.uint8([1, 0]))
+        return replace(
+            self, image=image, marks=Marks.of([]), known=self.known * np.array([1, 0], np.uint8)
+        )
 
 
 class DrawnScenes:

@@ -49,7 +49,7 @@ class GermlingDetector(BaseModel):
         self.encoder = MODELS.build(encoder)
         self.backbone = MODELS.build(backbone)
         self.head = MODELS.build(head)
-        self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.to(memory_format=torch.channels_last)
 
     def forward(
         self,
