@@ -38,6 +38,11 @@ def test_a_fine_tuned_model_is_scored_exported_and_needs_no_examples(fields):
     assert set(spores["class"]) == {"G", "NG"} and spores.traced_tube_length.max() > 20
 
 
+def test_the_model_of_any_species_is_scored_under_the_labels_own_class_names(fields):
+    metrics = score("germling.py", "germling", data="fields", split="train")
+    assert set(metrics["classes"]) == {"G", "NG"} and metrics["same_call"] > 0.85
+
+
 def test_boxes_of_one_class_in_partly_labelled_fields_are_enough(fields):
     for field in fields:
         some = Objects(field.objects.boxes[:3], [0] * 3)

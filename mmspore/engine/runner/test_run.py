@@ -104,6 +104,9 @@ def score_on_fields(
     )
     if spec.task != task_of(cfg):
         raise UserError(f"{checkpoint.path} is a {spec.task} model, and {cfg.filename} is not")
+    if spec.task == "germlings" and not spec.examples:  # Of any species, so of any class names.
+        named = describe_model(cfg, source, source.classes, split)
+        spec = replace(spec, classes=named.classes, germinated=named.germinated)
     stored, spec = spec, ModelSpec.from_dict(spec.to_dict() | dict(overrides), cfg.filename)
     for name in overrides:
         if (value := getattr(spec, name, None)) != (own := getattr(stored, name, None)):
