@@ -54,5 +54,5 @@ class Confidence:
             return "it found no spore"
         return (
             f"it was sure of {self.sure} of the {self.candidates} things that it considered, "
-            f"where on its own species it is sure of {self.expected:.0%}"
+            f"where {self.expected:.0%} is expected"
         )

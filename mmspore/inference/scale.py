@@ -32,6 +32,8 @@ SAMPLED_IMAGES, _LADDER_WINDOWS = 12, 6
 _STEPS_AN_OCTAVE = 12
 # Evidence counts a certain spore as 1. Dirt on an empty slide must not reach the least.
 LEAST_EVIDENCE, AMPLE_EVIDENCE = 1.5, 6
+# At a wrong scale, a model takes dirt or parts of spores for bodies, and is sure of none.
+_LEAST_EVIDENCE_EACH = 0.2
 # Bodies within the first factor of the expected size confirm it; past the second, they refute it.
 SAME_SCALE, OTHER_SCALE = 1.15, 1.3
 
@@ -73,7 +75,8 @@ def detect_at_own_scale(
     found, evidence, sizes = attempt(expected)
     # A sparse field is borne out by a spore or two of just the expected size.
     borne_out = len(sizes) and abs(math.log(_typical(sizes))) < math.log(SAME_SCALE)
-    if evidence >= LEAST_EVIDENCE / (6 if borne_out else 2) and not _is_off(sizes):
+    needed = max(LEAST_EVIDENCE / (6 if borne_out else 2), _LEAST_EVIDENCE_EACH * len(sizes))
+    if evidence >= needed and not _is_off(sizes):
         return found, expected
     own = find_diameter(runtime, [lambda: image])
     if own and abs(math.log(own / expected)) > math.log(OTHER_SCALE):

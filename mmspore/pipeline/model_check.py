@@ -21,6 +21,8 @@ log = logging.getLogger(__name__)
 
 PICTURE = "what_the_model_saw.jpg"
 _PICTURED = 4
+# Examples settle the species, so doubts are mostly about dirt. Only gross failure is refused.
+_EXPECTED_WITH_EXAMPLES = 0.5
 _OTHER_MODEL = (
     "Box a few spores in `mmspore review` or Labelme and give --model germling --examples FILE,"
 )
@@ -39,6 +41,8 @@ def check_model(
     """
     if (expected := Confidence.expected_of(source.detector)) is None:
         return None
+    if source.model.examples:
+        expected = min(expected, _EXPECTED_WITH_EXAMPLES)
 
     def look(name: str) -> Field | None:
         with suppress(ImageError):  # Measuring the image will report it.
