@@ -161,7 +161,9 @@ def _judge(
 ) -> tuple[float, np.ndarray]:
     """The evidence for `diameter`, and the sizes of the whole bodies over those that it implies."""
     assert found.class_scores is not None and spec.body_box
-    found_at_all = found.class_scores.sum(axis=1).clip(max=1)
+    # A detector shares a body's score among the classes; a germling model gives the best one all.
+    shared = spec.task == "detection"
+    found_at_all = found.class_scores.sum(axis=1).clip(max=1) if shared else found.scores
     telling = found.scores >= spec.score_threshold
     evidence = float(np.sum(found_at_all[telling] ** 4))
     telling &= clear_of_edges(found.boxes, *image.shape[1::-1])
