@@ -4,25 +4,34 @@ import json
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import asdict, dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
 import numpy as np
 from filelock import FileLock
 
+from mmspore.assay.counting import Counting
 from mmspore.assay.intervals import rate_interval
 from mmspore.errors import UserError
 from mmspore.io.files import read_text, write_json
-from mmspore.io.results.folder import EDITS
+from mmspore.io.results.folder import EDITS, ResultFolder
+from mmspore.records import Field
 from mmspore.records.geometry import box_iou
 
 from .edits import MAX_BYTES, SAME_SPORE_IOU
-from .sources import ImageError
-
-if TYPE_CHECKING:
-    from .germination import GerminationRun
+from .sources import ImageError, Source
 
 ANSWERS = ("germinated", "ungerminated", "not a spore", "unsure")
 SAMPLE_SIZE = 100
+
+
+class CountedRun(Protocol):
+    """What this needs of a `GerminationRun`."""
+
+    folder: ResultFolder
+    source: Source
+    counting: Counting
+
+    def predicted(self, name: str) -> Field: ...
 
 
 @dataclass
@@ -37,7 +46,7 @@ class Question:
 class BlindCheck:
     """It is a check of the model, so edits play no part in it, and it changes no count."""
 
-    def __init__(self, run: "GerminationRun") -> None:
+    def __init__(self, run: CountedRun) -> None:
         self._run, self._path = run, run.folder.path / EDITS / "blind_check.json"
         self._lock = run.folder.private / "blind_check.lock"
 

@@ -1,22 +1,34 @@
 """Files of a result's labels/ that were corrected in Labelme, taken in as edits."""
 
 from dataclasses import replace
-from typing import TYPE_CHECKING
+from pathlib import Path
+from typing import Protocol
 
 from mmspore.errors import UserError
 from mmspore.io.files import file_digest, write_bytes
 from mmspore.io.labels import read_labels
 from mmspore.io.labels.labelme import is_untouched_prediction
-from mmspore.io.results.folder import EDITS, RUN_FILE
+from mmspore.io.results.folder import EDITS, RUN_FILE, ResultFolder
+from mmspore.records import Field
 
 from .edits import Edits
 from .sources import ImageError, Pixels
 
-if TYPE_CHECKING:
-    from .run import Run
+
+class EditedRun(Protocol):
+    """What this needs of a `Run`."""
+
+    folder: ResultFolder
+
+    @property
+    def label_files(self) -> dict[str, str]: ...
+    def predicted(self, name: str, pixels: Pixels | None = None) -> Field: ...
+    def edits(self, name: str) -> Edits: ...
+    def edits_path(self, name: str) -> Path: ...
+    def save_edits(self, name: str, edits: Edits) -> None: ...
 
 
-def take_corrections(run: "Run", name: str, pixels: Pixels | None = None) -> None:
+def take_corrections(run: EditedRun, name: str, pixels: Pixels | None = None) -> None:
     """If a person has changed the image's label file since it was last taken in."""
     file = run.label_files.get(name)
     if not (file and run.folder.is_edited(file)):
@@ -35,7 +47,7 @@ def take_corrections(run: "Run", name: str, pixels: Pixels | None = None) -> Non
     run.save_edits(name, replace(edits, taken=(content, edits.key)))
 
 
-def retire_if_outdated(run: "Run", name: str) -> None:
+def retire_if_outdated(run: EditedRun, name: str) -> None:
     """A corrected file that later edits have overtaken moves to edits/, and is written anew."""
     edits, file = run.edits(name), run.label_files.get(name)
     if file and edits.taken[0] and edits.key != edits.taken[1] and run.folder.is_edited(file):
@@ -45,7 +57,7 @@ def retire_if_outdated(run: "Run", name: str) -> None:
             run.folder.adopt(file)
 
 
-def _has_newer_edits(run: "Run", name: str) -> bool:
+def _has_newer_edits(run: EditedRun, name: str) -> bool:
     edits, results = run.edits_path(name), run.folder.path / RUN_FILE
     if not (edits.is_file() and results.is_file()):
         return edits.is_file()

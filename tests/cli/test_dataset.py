@@ -36,7 +36,7 @@ def test_check_lists_faults_and_decodes_images(data, capsys):
     (data / "3.txt").unlink()
     assert dataset("check", data) == 1
     lines = capsys.readouterr().out.splitlines()
-    assert "1.txt" in lines[0] and "2.jpg: the image is damaged" in lines[1]
+    assert "1.txt" in lines[0] and "2.jpg: cannot read it (damaged" in lines[1]
     assert "3.jpg: unlabelled" in lines[2] and lines[-1].endswith("1 unlabelled, 2 faults")
 
 
