@@ -32,7 +32,7 @@ def calibrate(
     """
     if um_per_px is not None and not 0 < um_per_px < math.inf:
         raise UserError(f"--um-per-px {um_per_px}: give a pixel's width in µm, above 0")
-    scales = dict.fromkeys(in_files, um_per_px)
+    scales: dict[str, float | None] = dict.fromkeys(in_files, um_per_px)
     if "um_per_px" in sheet:
         scales |= sheet.set_index("image")["um_per_px"].dropna().to_dict()
     for name, own in in_files.items():

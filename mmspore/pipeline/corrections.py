@@ -70,7 +70,9 @@ class Corrections:
             spore = with_tube(_numbered(field, number), line, self._pixels(name), another)
             germinated = in_classes(field.classes, self._run.source.germinated)
             save(
-                spore if germinated[spore.labels] else replace(spore, labels=[germinated.argmax()])
+                spore
+                if germinated[spore.labels]
+                else replace(spore, labels=germinated.argmax(keepdims=True))
             )
 
     def clear_tubes(self, name: str, number: int) -> None:

@@ -53,7 +53,7 @@ class ImageFiles:
         for file, picture_key in self._pictures(field, key).items():
             self._folder.keep(file, picture_key)
         self._keeps_labels(field, self._labels_key(field, key))
-        if (file := self._label_files.get(field.name)) and (picture := stand_in(field, file)):
+        if (own := self._label_files.get(field.name)) and (picture := stand_in(field, own)):
             self._folder.spare(picture)
 
     def write(self, field: Field, pixels: Pixels, key: str) -> None:

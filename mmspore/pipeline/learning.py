@@ -112,7 +112,7 @@ def split_checked(
     if fields:
         files = [(field.path, field.image.series) for field in fields]
         for field, group in zip(
-            fields, join_groups(group_copies(fields), files, series), strict=True
+            fields, join_groups(group_copies(fields).tolist(), files, series), strict=True
         ):
             groups.setdefault(group, []).append(field)
     if len(groups) < LEAST_CHECKED:

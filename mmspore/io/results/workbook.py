@@ -38,4 +38,4 @@ def _cell(value: object) -> object:
         # A file name need not be valid Unicode, and "{=…}" is always taken for a formula.
         text = value.encode(errors="backslashreplace").decode()
         return f"'{text}" if text.startswith("{=") else text
-    return None if pd.isna(value) or value in (math.inf, -math.inf) else value  # type: ignore[call-overload]
+    return None if pd.isna(value) or value in (math.inf, -math.inf) else value

@@ -41,7 +41,7 @@ class BatchPreprocessor(BaseDataPreprocessor):
         samples = data.get("data_samples")
         if "images" in data:
             images = data["images"].permute(0, 3, 1, 2)
-            targets = BoxTargets(*map(data.get, BoxTargets._fields))
+            targets: BoxTargets | None = BoxTargets(*map(data.get, BoxTargets._fields))
         else:
             images = stack_batch(list(data["inputs"]), self.pad_size_divisor, PAD_GREY).flip(1)
             targets = BoxTargets.from_samples(samples) if samples and training else None

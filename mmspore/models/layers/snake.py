@@ -62,7 +62,7 @@ class SnakeBranches(nn.Module):
         self.merge = Conv((2 + keep_plain) * channels, channels)
 
     def forward(self, x: Tensor) -> Tensor:
-        branches = filter(None, (self.plain, self.along_x, self.along_y))
+        branches = [each for each in (self.plain, self.along_x, self.along_y) if each]
         return self.merge(torch.cat([branch(x) for branch in branches], 1))
 
 
