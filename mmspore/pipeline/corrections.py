@@ -72,7 +72,7 @@ class Corrections:
             save(
                 spore
                 if germinated[spore.labels]
-                else replace(spore, labels=germinated.argmax(keepdims=True))
+                else replace(spore, labels=np.flatnonzero(germinated)[:1])
             )
 
     def clear_tubes(self, name: str, number: int) -> None:
