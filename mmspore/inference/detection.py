@@ -24,7 +24,11 @@ FAINT_SCORE, MAX_WITH_FAINT = 0.03, 3000
 
 
 def detect(
-    runtime: Runtime, image: np.ndarray, min_score: float, diameter: float | None = None
+    runtime: Runtime,
+    image: np.ndarray,
+    min_score: float,
+    diameter: float | None = None,
+    traced: bool = True,
 ) -> Objects:
     """Objects that score `min_score` or more, best first, in the image's pixels."""
     spec = runtime.spec
@@ -36,7 +40,7 @@ def detect(
             f"enlarged {scale:.1f} times. --diameter is a body's length in pixels."
         )
     if spec.task == "germlings":
-        return find_germlings(runtime, image, own_examples(spec, diameter), min_score)
+        return find_germlings(runtime, image, own_examples(spec, diameter), min_score, traced)
     view, factors = resample(image, scale, spec.mode)
     view, origin = pad_for_network(view, spec)
     # A tile must show the whole of each box it owns, and the tube that leaves it.

@@ -105,11 +105,16 @@ def own_examples(spec: ModelSpec, diameter: float | None = None) -> Examples:
 
 
 def find_germlings(
-    runtime: Runtime, image: np.ndarray, examples: Examples, least_score: float | None = None
+    runtime: Runtime,
+    image: np.ndarray,
+    examples: Examples,
+    least_score: float | None = None,
+    traced: bool = True,
 ) -> Objects:
     """Bodies with their outlines and tubes, in the image's pixels, best first.
 
-    The best class score is that of the body's being there at all.
+    The best class score is that of the body's being there at all. Tracing takes as long as the
+    network, so what needs only the bodies turns `traced` off.
     """
     from mmspore.morphology.peaks import as_xy  # SciPy is slow to import
 
@@ -122,11 +127,9 @@ def find_germlings(
     hosts = bodies.scores >= spec.score_threshold
     if not spec.tubes_decide:
         hosts &= bodies.germinated > 0.5
-    tubes, call = (
-        view.tubes(replace(bodies, germinated=bodies.germinated * hosts)),
-        bodies.germinated,
-    )
-    if spec.tubes_decide:
+    call = bodies.germinated
+    tubes = view.tubes(replace(bodies, germinated=call * hosts)) if traced else None
+    if tubes is not None and spec.tubes_decide:
         call = np.where(hosts, call + _TUBES_SAY * ((tubes.tips > 0) - call), call)
     chances = np.where(in_classes(spec.classes, spec.germinated), call[:, None], 1 - call[:, None])
     chances = chances.clip(1e-6)  # A model with one class does not call its bodies.

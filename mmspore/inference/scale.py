@@ -145,7 +145,7 @@ class _Search:
             return 0, np.empty(0)
         top, left = map(round, corners[place])
         window = self.image(index)[top : top + reach, left : left + reach]
-        found = detect(self.runtime, window, self.spec.score_threshold, diameter)
+        found = detect(self.runtime, window, self.spec.score_threshold, diameter, traced=False)
         return _judge(self.spec, found, window, diameter)
 
 
