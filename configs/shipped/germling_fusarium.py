@@ -7,6 +7,8 @@ fields = dict(_delete_=True, kind="fusarium", images=200, size=(640, 512), seed=
 data = dict(name="Fusarium", simulated=fields)
 # These stand in for it when a config of their kind starts from `fusarium`.
 measuring = dict(companions=dict(detection="fusarium_boxes", keypoints="fusarium_keypoints"))
+# Clumps and clutter leave some calls in doubt, which then follow the field.
+measuring["class_shares"] = (0.5, 0.5)
 model = dict(head=dict(box_share=0.2))
 
 other = dict(foreign=(1, 1))

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from mmspore.assay.shares import follow_field
-from mmspore.records import Objects, in_classes
+from mmspore.records import Objects, Tubes, in_classes
 from mmspore.records.bodies import four_points, without_collapsed_bodies
 
 from .confidence import CANDIDATE, sure_and_candidates
@@ -90,4 +90,9 @@ def called(found: Objects, spec: ModelSpec) -> Objects:
     """Raw detections, with the doubtful calls settled as the model's description asks."""
     if not spec.class_shares:
         return found
-    return follow_field(found, spec.class_shares, spec.score_threshold)
+    found = follow_field(found, spec.class_shares, spec.score_threshold)
+    if found.tubes is None:
+        return found
+    grown = in_classes(spec.classes, spec.germinated)[found.labels]
+    trees = [tree if keeps else () for tree, keeps in zip(found.tubes, grown, strict=True)]
+    return replace(found, tubes=Tubes.pack(trees))

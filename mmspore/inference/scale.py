@@ -34,6 +34,7 @@ _STEPS_AN_OCTAVE = 12
 LEAST_EVIDENCE, AMPLE_EVIDENCE = 1.5, 6
 # At a wrong scale, a model takes dirt or parts of spores for bodies, and is sure of none.
 _LEAST_EVIDENCE_EACH = 0.2
+_CLEAR_PEAK = 0.85  # a germling model's score for a spore that it is certain of
 # Bodies within the first factor of the expected size confirm it; past the second, they refute it.
 SAME_SCALE, OTHER_SCALE = 1.15, 1.3
 
@@ -75,7 +76,8 @@ def detect_at_own_scale(
     found, evidence, sizes = attempt(expected)
     # A sparse field is borne out by a spore or two of just the expected size.
     borne_out = len(sizes) and abs(math.log(_typical(sizes))) < math.log(SAME_SCALE)
-    needed = max(LEAST_EVIDENCE / (6 if borne_out else 2), _LEAST_EVIDENCE_EACH * len(sizes))
+    each = _LEAST_EVIDENCE_EACH / (_CLEAR_PEAK**4 if spec.task == "germlings" else 1)
+    needed = max(LEAST_EVIDENCE / (6 if borne_out else 2), each * len(sizes))
     if evidence >= needed and not _is_off(sizes):
         return found, expected
     own = find_diameter(runtime, [lambda: image])
@@ -163,9 +165,9 @@ def _judge(
     assert found.class_scores is not None and spec.body_box
     # A detector shares a body's score among the classes; a germling model gives the best one all.
     shared = spec.task == "detection"
-    found_at_all = found.class_scores.sum(axis=1).clip(max=1) if shared else found.scores
+    found_at_all = found.class_scores.sum(axis=1) if shared else found.scores / _CLEAR_PEAK
     telling = found.scores >= spec.score_threshold
-    evidence = float(np.sum(found_at_all[telling] ** 4))
+    evidence = float(np.sum(found_at_all[telling].clip(max=1) ** 4))
     telling &= clear_of_edges(found.boxes, *image.shape[1::-1])
     if spec.boxes_hold_tubes:
         telling &= ~np.isin(spec.classes, spec.germinated or [])[found.labels]

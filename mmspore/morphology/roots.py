@@ -43,7 +43,8 @@ def find_roots(
             worths[index] += odds[owners[index]]
         else:
             worths[index] += min(odds[owners[index]], 0)
-        if (abs(places[others] - places[index]) > 5).all():
+        # However long a line is, it cannot make up for a root that is worth nothing.
+        if worths[index] > 0 and (abs(places[others] - places[index]) > 5).all():
             others.append(index)
     kept = np.array([index for own in taken.values() for index in own], int)
     headings = unit(growth + 0.2 * outward[best])

@@ -20,6 +20,7 @@ from .sources import ImageError, ModelSource
 log = logging.getLogger(__name__)
 
 PICTURE = "what_the_model_saw.jpg"
+_LEAST_SPORES = 3
 _PICTURED = 4
 # Examples settle the species, so doubts are mostly about dirt. Only gross failure is refused.
 _EXPECTED_WITH_EXAMPLES = 0.5
@@ -55,7 +56,9 @@ def check_model(
         return None
     sure, candidates = (round(sum(f.notes[n] for f in fields)) for n in ("sure", "candidates"))
     confidence = Confidence(sure, candidates, expected)
-    if confidence.suits:
+    # A germling model of one species leaves others alone, but may take a tube or two for spores.
+    is_specialist = source.detector.task == "germlings" and not source.model.examples
+    if confidence.suits and not (is_specialist and sure < _LEAST_SPORES):
         return confidence
     model = Path(source.model.settings["model"]).name
     cause = f"the model {model} does not suit these images: in {len(fields)} of them, {confidence}."
