@@ -23,6 +23,7 @@ _EDGE = 5  # px from the image's edge, within which a tube has left it
 # The costs of ending where a line just fades, and for each e-fold that a tip is below a clear one.
 _FADING_COST, _WEAK_TIP_COST = 4.0, 2.2
 _SAME_LINE, _FORK_REACH, _SHORTEST_BRANCH = 2.8, 9, 9  # px
+_STRAIGHT_ON, _SHARPEST_FORK = 0.94, -0.45  # cosines of the angle between a branch and its tube
 _BRANCH_ROUNDS = 3
 _SMOOTHING = np.array([1, 6, 15, 20, 15, 6, 1]) / 64
 
@@ -115,8 +116,9 @@ def _add_branches(
             continue
         first = members[origins[end]]
         fork = near[first]
-        backward = (nodes.headings[first] * along[fork].conj()).real < -0.45
-        if gaps[first] > _FORK_REACH or backward:
+        # A line that leaves the image shows no tip, and may be a chamber's: it must go straight on.
+        least = _STRAIGHT_ON if is_ridge[members[end]] else _SHARPEST_FORK
+        if gaps[first] > _FORK_REACH or (nodes.headings[first] * along[fork].conj()).real < least:
             continue
         branch = np.concatenate([[points[fork]], nodes.places[members[path_to(before, end)]]])
         parent = lines[owners[fork]]

@@ -48,7 +48,7 @@ def test_a_later_run_needs_no_pytorch_and_sends_no_telemetry(checkpoint):
     (kept,) = cache_folder().iterdir()
     kept.write_bytes(kept.read_bytes()[:1000])
     assert_runs_as_pytorch_does(checkpoint)
-    checkpoint.write_bytes(find_weights("botrytis", ".pth").read_bytes())
+    checkpoint.write_bytes(find_weights("botrytis_boxes", ".pth").read_bytes())
     assert_runs_as_pytorch_does(checkpoint)
 
 
