@@ -6,7 +6,7 @@ load_from = "germling"
 fields = dict(kind="botrytis", boxes="body", images=100, size=(1024, 768), seed=2)
 data = dict(name="Botrytis", simulated=dict(fields, _delete_=True))
 # These stand in for it when a config of their kind starts from `botrytis`.
-measuring = dict(companions=dict(detection="botrytis_boxes"))
+measuring = dict(companions=dict(detection="botrytis_boxes"), class_shares=(0.5, 0.5))
 model = dict(head=dict(box_share=0.2))
 
 other = dict(foreign=(1, 1))

@@ -20,6 +20,8 @@ _LEAST_DIRECTION = 0.3
 _HEADINGS = np.exp(2j * np.pi * np.arange(maps.DIRECTIONS) / maps.DIRECTIONS)
 _STEP, _LEAP = 4.5, 15  # px: the longest step along an unbroken line, and across a gap
 _SHARPEST = 0.95  # radians between a step and the heading at either end
+_SHORTEST_RULING, _RULED_WITHIN = 300, 0.5  # px
+_MOST_RULINGS = 200  # candidates
 # Costs: of a pixel, more where it is faint, in a gap or against the growth; of a squared radian.
 _PIXEL_COST, _FAINT_COST, _GAP_COST, _BACKWARD_COST, _TURN_COST = 0.004, 0.035, 0.09, 0.025, 1.5
 
@@ -78,13 +80,36 @@ def ridge_nodes(fine: np.ndarray, coarse: np.ndarray) -> Nodes:
     # One cell in each row or column holds the crest.
     on = abs(offsets) <= 0.55 * np.maximum(abs(headings.real), abs(headings.imag))
     places, headings, forward = (places + offsets * across)[on], headings[on], forward[on]
-    tolls = _PIXEL_COST + _FAINT_COST * np.log(_SURE_LINE / heights[on]).clip(0)
+    free = ~_on_rulings(places, headings, line.shape)
+    places, headings, forward, heights = (v[free] for v in (places, headings, forward, heights[on]))
+    tolls = _PIXEL_COST + _FAINT_COST * np.log(_SURE_LINE / heights).clip(0)
     doubts = np.log(0.3 / np.maximum([forward, 1 - forward], 0.02)).clip(0)
     return Nodes(
         np.tile(places, 2),
         np.concatenate([headings, -headings]),
         (tolls + _BACKWARD_COST * doubts).ravel(),
     )
+
+
+def _on_rulings(places: np.ndarray, headings: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+    """Which nodes lie on a counting chamber's lines. No tube runs so far dead straight."""
+    cells = places / maps.FINE_STRIDE
+    marks, ruled = np.zeros(shape, np.uint8), np.zeros(len(places), bool)
+    marks[
+        cells.imag.astype(int).clip(0, shape[0] - 1), cells.real.astype(int).clip(0, shape[1] - 1)
+    ] = 1
+    least = max(_SHORTEST_RULING // maps.FINE_STRIDE, min(shape) // 3)
+    found = cv2.HoughLines(marks, 1, np.pi / 720, least // 2)
+    for offset, angle in () if found is None else found.reshape(-1, 2)[:_MOST_RULINGS]:
+        turn = np.exp(-1j * angle)
+        local = (cells - 0.5 - 0.5j) * turn - offset
+        near = np.flatnonzero((abs(local.real) < 1.5) & (abs((headings * turn).real) < 0.25))
+        if len(near) >= least:
+            along, across = local.imag[near], local.real[near]
+            strays = abs(across - np.polyval(np.polyfit(along, across, 1), along))
+            covered = np.unique(along[strays < _RULED_WITHIN / maps.FINE_STRIDE].round())
+            ruled[near] |= len(covered) >= least
+    return ruled
 
 
 def link(nodes: Nodes, sources: np.ndarray, sinks: np.ndarray) -> csr_array:

@@ -72,6 +72,15 @@ def test_a_tube_is_followed_to_the_edge_and_over_a_gap():
     assert tubes.lengths == pytest.approx([SIDE - 110], abs=3)
 
 
+def test_a_chambers_ruling_is_no_tube():
+    spores = [germling(100 + 100j, 110 + 160j), germling(300 + 30j, 500 + 50j)]
+    fine, coarse, bodies = perfect_maps(spores, [xy([109 + 155j, 172 + 533j])], side=544)
+    fine[maps.TIP, 250:] = 0
+    fine[maps.TIP, 70:90] *= 0.2  # The tube's own tip is faint against the ruling.
+    lengths = Tubes.pack(grow_trees(fine, coarse, bodies, (544, 544))).lengths
+    assert lengths[0] < 60 and lengths[1] == pytest.approx(191, abs=2)
+
+
 def test_marked_ends_are_final_and_a_lost_tube_gives_none():
     spores = [germling(30 + 50j, 200 + 50j), germling(30 + 150j, 200 + 150j)]
     marked = np.array([[0, 40 + 50j, 120 + 50j], [1, 40 + 150j, 120 + 220j]])

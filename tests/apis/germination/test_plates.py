@@ -39,7 +39,9 @@ def fill_in_starter(images, path):
 def test_a_simulated_plate_goes_from_its_folder_and_map_to_ec50s(tmp_path):
     add_plate(images := tmp_path / "plate")
     samples = fill_in_starter(images, tmp_path / "map.xlsx")
-    result = germination([images], tmp_path / "out", "botrytis", samples=samples, tables_only=True)
+    result = germination(
+        [images], tmp_path / "out", "botrytis_boxes", samples=samples, tables_only=True
+    )
     curves = result.curves.set_index("compound")
     assert curves["ec50"].to_dict() == pytest.approx(EC50S, rel=0.3)
     assert set(curves["interval"]) == {"between replicates"}
