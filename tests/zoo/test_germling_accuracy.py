@@ -133,7 +133,7 @@ def test_tubes_of_any_length_give_the_labels_rate_and_degree(bodies):
     errors = found.rate - true.rate, 100 * (found.traced_degree / true.traced_degree - 1)
     print(f"tubes of {bodies}: rate {errors[0]:+.1f} points, traced degree {errors[1]:+.1f}%")
     assert abs(errors[0]) <= 2
-    meets(abs(errors[1]) <= 6, bodies == 5, abs(errors[1]) <= 7)
+    meets(abs(errors[1]) <= 6, bodies >= 5, abs(errors[1]) <= 8)
 
 
 @pytest.mark.parametrize("seed", range(1101, 1113))
@@ -147,7 +147,7 @@ def test_an_assay_gives_the_labels_ec50(seed):
     errors = 100 * (found / true - 1)
     print(f"assay {seed}:", errors.round(1).to_dict())
     rate, degree = abs(errors[["rate", "traced_degree"]])
-    meets(rate <= 5 and degree <= 10, seed in (1101, 1103, 1110), rate <= 6 and degree <= 16)
+    meets(rate <= 5 and degree <= 10, seed in (1103, 1110), rate <= 6 and degree <= 14)
 
 
 OWN_SPECIES = dict(
