@@ -32,6 +32,8 @@ class Confidence:
     candidates: int
     # The share that it is sure of on its own species.
     expected: float
+    # Fewer spores than this show that the model knows none of what is there.
+    least: int = 1
 
     @staticmethod
     def expected_of(spec: ModelSpec) -> float | None:
@@ -41,7 +43,7 @@ class Confidence:
 
     @property
     def suits(self) -> bool:
-        if not self.sure:
+        if self.sure < self.least:
             return False
         if self.sure >= _LEAST_RATIO * self.expected * self.candidates:
             return True
@@ -50,8 +52,8 @@ class Confidence:
         return bool(bdtr(self.sure, self.candidates, self.expected) >= _CHANCE)
 
     def __str__(self) -> str:
-        if not self.sure:
-            return "it found no spore"
+        if self.sure < self.least:
+            return f"it found only {self.sure}" if self.sure else "it found no spore"
         return (
             f"it was sure of {self.sure} of the {self.candidates} things that it considered, "
             f"where {self.expected:.0%} is expected"

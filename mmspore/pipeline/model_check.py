@@ -55,10 +55,10 @@ def check_model(
     if not fields:
         return None
     sure, candidates = (round(sum(f.notes[n] for f in fields)) for n in ("sure", "candidates"))
-    confidence = Confidence(sure, candidates, expected)
     # A germling model of one species leaves others alone, but may take a tube or two for spores.
     is_specialist = source.detector.task == "germlings" and not source.model.examples
-    if confidence.suits and not (is_specialist and sure < _LEAST_SPORES):
+    confidence = Confidence(sure, candidates, expected, _LEAST_SPORES if is_specialist else 1)
+    if confidence.suits:
         return confidence
     model = Path(source.model.settings["model"]).name
     cause = f"the model {model} does not suit these images: in {len(fields)} of them, {confidence}."
