@@ -75,13 +75,14 @@ def test_another_magnification_gives_the_same_count():
     assert counts[1:] == pytest.approx([counts[0]] * 2, rel=0.03)
 
 
-def test_botrytis_finds_simulated_conidia():
+# Tubes are 16% high: a stray hypha and a bubble's rim touch spores here, and pass for tubes.
+@pytest.mark.parametrize("tube_error", [0.2, pytest.param(0.1, marks=pytest.mark.xfail)])
+def test_botrytis_finds_simulated_conidia(tube_error):
     fields = simulate("botrytis", "fields", images=6, seed=503)
     spores = germination(["fields"], "out", "botrytis", tables_only=True).spores
     assert len(spores) == pytest.approx(sum(len(f.objects) for f in fields), rel=0.05)
     traced = sum(field.objects.tubes.lengths.sum() for field in fields)
-    # It is 16% high: a stray hypha and a bubble's rim touch spores here, and pass for tubes.
-    assert spores.traced_tube_length.sum() == pytest.approx(traced, rel=0.2)
+    assert spores.traced_tube_length.sum() == pytest.approx(traced, rel=tube_error)
 
 
 def test_rice_counts_simulated_bundles():

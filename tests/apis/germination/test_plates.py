@@ -35,13 +35,17 @@ def fill_in_starter(images, path):
     return path
 
 
+TOO_SMALL = pytest.mark.xfail(reason="on bodies of 12 px it reads an EC50 of 0.3 as 0.19")
+
+
 @pytest.mark.heavy
-def test_a_simulated_plate_goes_from_its_folder_and_map_to_ec50s(tmp_path):
+@pytest.mark.parametrize(
+    "model", ["botrytis_boxes", pytest.param("botrytis", marks=[pytest.mark.slow, TOO_SMALL])]
+)
+def test_a_simulated_plate_goes_from_its_folder_and_map_to_ec50s(tmp_path, model):
     add_plate(images := tmp_path / "plate")
     samples = fill_in_starter(images, tmp_path / "map.xlsx")
-    result = germination(
-        [images], tmp_path / "out", "botrytis_boxes", samples=samples, tables_only=True
-    )
+    result = germination([images], tmp_path / "out", model, samples=samples, tables_only=True)
     curves = result.curves.set_index("compound")
     assert curves["ec50"].to_dict() == pytest.approx(EC50S, rel=0.3)
     assert set(curves["interval"]) == {"between replicates"}
