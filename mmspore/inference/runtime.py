@@ -10,7 +10,7 @@ import numpy as np
 
 from mmspore.errors import UserError
 
-from .parallel import free_cores
+from .parallel import cores, free_cores
 from .spec import ModelSpec
 
 SPEC_KEY = "mmspore"
@@ -38,6 +38,8 @@ class OnnxRuntime:
 
     def __init__(self, path: Path, content: bytes | None = None) -> None:
         self._lock = threading.Lock()
+        # More passes at once than cores are no quicker, and each holds its own maps.
+        self._passes = threading.Semaphore(cores())
         self._sessions: dict[int, Any] = {}
         try:
             self.content = content or path.read_bytes()
@@ -51,7 +53,9 @@ class OnnxRuntime:
     def __call__(self, batch: np.ndarray, **inputs: np.ndarray) -> Outputs:
         session = self._session()
         names = [output.name for output in session.get_outputs()]
-        return dict(zip(names, session.run(names, {"images": batch, **inputs}), strict=True))
+        with self._passes:
+            outputs = session.run(names, {"images": batch, **inputs})
+        return dict(zip(names, outputs, strict=True))
 
     @property
     def training_images(self) -> list[str]:
