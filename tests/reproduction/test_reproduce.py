@@ -108,7 +108,10 @@ def test_folds_run_in_a_worker_and_only_true_words_are_inherited(fields):
 def test_a_smoke_run_writes_every_table():
     tables = reproduce("all", "out", budget="smoke")
     assert tables.keys() == list_tables().keys()
-    for table in tables.values():
+    # After a few steps a germling network finds no body, so there is no call or tube to score.
+    unscored = dict(germling_ablation=["Not measured for any row: same_call, tube_error."])
+    for name, table in tables.items():
         assert not table.failures
-        assert "Not measured" not in table.files[0].read_text(encoding="utf-8")
+        text = table.files[0].read_text(encoding="utf-8")
+        assert re.findall("Not measured.*", text) == unscored.get(name, [])
     assert not list(Path("out").rglob("*.pth"))
