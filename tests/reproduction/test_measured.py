@@ -8,7 +8,7 @@ from mmspore.reproduction.effects import find_base, find_effects
 from mmspore.reproduction.lines import REPEAT, Line
 
 
-@pytest.mark.parametrize("name", ["rice_ablation"])
+@pytest.mark.parametrize("name", ["rice_ablation", "keypoint_ablation"])
 def test_the_manual_quotes_the_tables_as_written(name, pytestconfig):
     root = pytestconfig.rootpath
     table = read_table_config(root / f"configs/tables/narrowed/{name}.py")
