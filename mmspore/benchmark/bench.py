@@ -57,7 +57,7 @@ class Bench:
     @property
     def pollen_model(self) -> str:
         """The shipped model for `files.pollen`. The two have one architecture."""
-        return "pollen" if self.files.data else "botrytis"
+        return "pollen" if self.files.data else "botrytis_boxes"
 
     def ours(self, *arguments: object, module: str = "mmspore") -> tuple[Cost, Path]:
         path = os.pathsep.join(filter(None, [str(PACKAGE_FOLDER.parent), os.getenv("PYTHONPATH")]))
