@@ -62,5 +62,5 @@ def test_links_lead_somewhere(page):
 
 
 def test_the_readme_lists_every_page():
-    listed = set(re.findall(r"\(docs/(\w+\.md)", (ROOT / "README.md").read_text("utf-8")))
+    listed = set(re.findall(r"\(docs/([\w-]+\.md)", (ROOT / "README.md").read_text("utf-8")))
     assert listed == {page.name for page in (ROOT / "docs").glob("*.md")}

@@ -58,7 +58,7 @@ def growth_at(coarse: np.ndarray, places: np.ndarray) -> np.ndarray:
     return np.asarray(chances @ _HEADINGS / np.maximum(chances.sum(axis=1), 1e-6))
 
 
-def ridge_nodes(fine: np.ndarray, coarse: np.ndarray) -> Nodes:
+def ridge_nodes(fine: np.ndarray, coarse: np.ndarray, with_rulings: bool = False) -> Nodes:
     """A node about every 2 px along every centre line, for each way along it."""
     line, half = fine[maps.LINE], maps.DIRECTIONS // 2
     found = cv2.findNonZero((line > _LEAST_LINE).view(np.uint8))
@@ -80,7 +80,7 @@ def ridge_nodes(fine: np.ndarray, coarse: np.ndarray) -> Nodes:
     # One cell in each row or column holds the crest.
     on = abs(offsets) <= 0.55 * np.maximum(abs(headings.real), abs(headings.imag))
     places, headings, forward = (places + offsets * across)[on], headings[on], forward[on]
-    free = ~_on_rulings(places, headings, line.shape)
+    free = slice(None) if with_rulings else ~_on_rulings(places, headings, line.shape)
     places, headings, forward, heights = (v[free] for v in (places, headings, forward, heights[on]))
     tolls = _PIXEL_COST + _FAINT_COST * np.log(_SURE_LINE / heights).clip(0)
     doubts = np.log(0.3 / np.maximum([forward, 1 - forward], 0.02)).clip(0)

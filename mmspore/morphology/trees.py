@@ -56,7 +56,8 @@ def grow_trees(
     owners = np.concatenate([owners[free], marked_bodies])
     worths = np.concatenate([worths[free], np.full(len(marked), DEAREST)])
     peaks, heights = find_peaks(fine[maps.TIP], _FAINTEST_TIP)
-    ridges = ridge_nodes(fine, coarse)
+    # A tube that a person has marked is one, however it lines up with others.
+    ridges = ridge_nodes(fine, coarse, with_rulings=bool(len(marked)))
     ends = Nodes.at(peaks, unit(growth_at(coarse, peaks))) + Nodes.any_way(marked[:, 2])
     nodes = ridges + roots + ends
     kinds = np.repeat(range(4), [len(ridges), len(roots), len(peaks), len(marked)])
