@@ -20,7 +20,7 @@ log = logging.getLogger(__name__)
 
 Calibration = Mapping[str, float | None]
 # A calibration that was typed with two digits can be this far off.
-_ROUNDING = 0.05
+CALIBRATION_ROUNDING = 0.05
 
 
 def calibrate(
@@ -37,7 +37,7 @@ def calibrate(
         scales |= sheet.set_index("image")["um_per_px"].dropna().to_dict()
     for name, own in in_files.items():
         given = scales[name] = scales[name] or own
-        if own and given and not math.isclose(given, own, rel_tol=_ROUNDING):
+        if own and given and not math.isclose(given, own, rel_tol=CALIBRATION_ROUNDING):
             raise UserError(
                 f"{name} says that a pixel is {own:.4g} µm wide, but "
                 f"{'--um-per-px' if given == um_per_px else 'the sample sheet'} gives {given:g}.\n"

@@ -7,6 +7,7 @@ from contextlib import suppress
 
 import numpy as np
 
+from mmspore.assay.counting import CALIBRATION_ROUNDING
 from mmspore.assay.grouping import Grouping
 from mmspore.errors import UserError
 from mmspore.io.images import image_info
@@ -60,4 +61,4 @@ def find_copies(
 def _are_one_size(source: Source, *names: str) -> bool:
     """Files that each state another pixel size were taken apart, however alike they look."""
     one, other = (image_info(source.images[name]).um_per_px for name in names)
-    return not (one and other) or math.isclose(one, other, rel_tol=0.05)
+    return not (one and other) or math.isclose(one, other, rel_tol=CALIBRATION_ROUNDING)
